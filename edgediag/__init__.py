@@ -1,0 +1,21 @@
+"""Bearing fault diagnosis at the edge."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from edgediag.errors import EdgediagError
+
+if TYPE_CHECKING:
+    from edgediag.inference.classifier import Classifier
+    from edgediag.sources.files import read
+
+__all__ = ["Classifier", "EdgediagError", "read"]
+
+# Loaded on first use, so that `edgediag --help` waits for neither numpy nor onnxruntime.
+_HOMES = {"Classifier": "edgediag.inference.classifier", "read": "edgediag.sources.files"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'edgediag' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

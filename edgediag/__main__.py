@@ -1,0 +1,5 @@
+"""`python -m edgediag`."""
+
+from edgediag.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: arguments, rendering and exit codes, with no logic of its own."""

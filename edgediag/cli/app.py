@@ -1,0 +1,63 @@
+"""The entry point: finds the commands and turns failures into one message and an exit status."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from edgediag.cli import commands
+from edgediag.errors import EdgediagError
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"edgediag {version('edgediag')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Bearing fault diagnosis at the edge. Start with `edgediag demo`."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """The application with every command, or just `only` if that names one."""
+    # Plain help: rendering it with rich would double the time to answer.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [only] if only in names else names:
+        command = import_module(f"{commands.__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"edgediag: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    """Run the command line."""
+    try:
+        build_app(only=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="edgediag")
+    except EdgediagError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)

@@ -1,0 +1,1 @@
+"""Facts about the machine that edgediag runs on."""

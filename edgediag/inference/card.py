@@ -1,0 +1,92 @@
+"""The model card: what a model file says about itself, in its ONNX metadata."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from edgediag.errors import ModelError
+
+METADATA_KEY = "edgediag.card"
+FORMAT_VERSION = 1
+UNKNOWN = "unknown"
+"""What the runtime says when it cannot name a class. No class may have this name."""
+
+MAX_WINDOW = 1 << 20
+MAX_CHANNELS = 64
+MAX_RATE_HZ = 10_000_000
+
+Precision = Literal["int8", "fp32"]
+_Rate = Annotated[float, Meta(ge=1, le=MAX_RATE_HZ)]
+
+
+class Score(Struct, frozen=True):
+    """One measured accuracy, with the data that it was measured on."""
+
+    split: str
+    accuracy: float
+    windows: int
+    snr_db: float | None = None
+
+
+class Provenance(Struct, frozen=True):
+    """What a network learned from, and how it was split and scored."""
+
+    data: str = ""
+    split: str = ""
+    scores: tuple[Score, ...] = ()
+    credits: tuple[str, ...] = ()
+
+
+class Reference(Struct, frozen=True):
+    """A synthetic window, as int8 samples, and the answer that it got at export."""
+
+    samples: bytes
+    probabilities: tuple[float, ...]
+    tolerance: Annotated[float, Meta(gt=0)]
+    """How far any log-probability may move before the model is held to be broken."""
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    """Everything the runtime needs to know to feed a model and read its answer."""
+
+    format_version: int = FORMAT_VERSION
+    architecture: str
+    labels: Annotated[tuple[str, ...], Meta(min_length=2)]
+    rate_hz: _Rate
+    min_rate_hz: _Rate
+    window: Annotated[int, Meta(ge=16, le=MAX_WINDOW)]
+    channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
+    precision: Precision
+    parameters: int
+    macs: int
+    provenance: Provenance = Provenance()
+    references: tuple[Reference, ...] = ()
+
+    def to_json(self) -> str:
+        """The card as it is stored."""
+        return msgspec.json.encode(self).decode()
+
+    def summary(self) -> dict[str, object]:
+        """The card as plain data for display, with the reference windows only counted."""
+        return {**msgspec.to_builtins(self), "references": len(self.references)}
+
+
+class _Versioned(Struct):
+    format_version: int
+
+
+def parse_card(text: str, origin: str) -> Card:
+    """Decode and validate a stored card. `origin` names the file in messages."""
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        if version != FORMAT_VERSION:
+            raise ModelError(
+                f"{origin} is a model of format {version}, and this edgediag reads format "
+                f"{FORMAT_VERSION}. Upgrade edgediag."
+            )
+        return msgspec.json.decode(text, type=Card)
+    except msgspec.DecodeError as error:
+        raise ModelError(
+            f"{origin} has a damaged model card ({error}). Export it again."
+        ) from error

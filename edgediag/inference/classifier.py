@@ -1,0 +1,91 @@
+"""One model file, loaded, checked and ready to classify windows."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgediag.arrays import Float32Array
+from edgediag.errors import ModelError, UsageError
+from edgediag.inference.card import METADATA_KEY, Card, parse_card
+from edgediag.inference.references import reproduces_references
+from edgediag.inference.session import open_session
+
+BUILTIN_MODEL = Path(__file__).with_name("builtin.onnx")
+MAX_MODEL_BYTES = 512 << 20
+
+
+class Classifier:
+    """A model file, or without a path the built-in model, on onnxruntime."""
+
+    card: Card
+
+    def __init__(self, path: str | PathLike[str] | None = None, *, threads: int = 1) -> None:
+        self.path = BUILTIN_MODEL if path is None else Path(path)
+        self._open(_read_model(self.path), threads)
+        if not self._is_sound():
+            raise ModelError(
+                f"{self.path} does not give the answers recorded in its card, so it is damaged or "
+                "computes wrongly on this processor. Copy it again, or export it with "
+                "--precision fp32."
+            )
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Class names, in the order of the probabilities."""
+        return self.card.labels
+
+    def predict(self, window: ArrayLike) -> Float32Array:
+        """Class probabilities for `[window]` or `[channels, window]` samples at the card's rate."""
+        samples = np.asarray(window, np.float32)
+        if samples.shape not in self._window_shapes:
+            raise UsageError(
+                f"The window has shape {samples.shape}, but this model takes {self._shape[1:]}."
+            )
+        feed = {self._input: samples.reshape(self._shape)}
+        probabilities: Float32Array = self._session.run(self._outputs, feed)[0][0]
+        return probabilities
+
+    def _open(self, model: bytes, threads: int) -> None:
+        try:
+            self._session = open_session(model, threads=threads)
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            self._input = self._session.get_inputs()[0].name
+            self._outputs = [self._session.get_outputs()[0].name]
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            remedy = (
+                f"It looks like a checkpoint: run `edgediag export {self.path}` first."
+                if model.startswith(b"PK")
+                else "If it was cut short, copy or export it again."
+            )
+            raise ModelError(f"{self.path} is not a readable ONNX model. {remedy}") from error
+        if METADATA_KEY not in metadata:
+            raise ModelError(
+                f"{self.path} has no edgediag model card. Add one with: edgediag export "
+                f"{self.path} --labels A,B,... --rate HZ --calibration DATA -o NEW.onnx"
+            )
+        self.card = parse_card(metadata[METADATA_KEY], str(self.path))
+        self._shape = (1, self.card.channels, self.card.window)
+        self._window_shapes = {self._shape, self._shape[1:]}
+        if self.card.channels == 1:
+            self._window_shapes.add((self.card.window,))
+
+    def _is_sound(self) -> bool:
+        try:
+            answer = self.predict(np.ones(self._shape, np.float32))
+            return answer.shape == (len(self.labels),) and reproduces_references(
+                self.card, self.predict
+            )
+        except Exception:  # A card at odds with its graph fails inside numpy or onnxruntime.
+            return False
+
+
+def _read_model(path: Path) -> bytes:
+    if not path.is_file():
+        raise ModelError(f"There is no model file {path}. Make one with `edgediag export`.")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise ModelError(
+            f"{path} is larger than {MAX_MODEL_BYTES >> 20} MB, the limit for a model."
+        )
+    return path.read_bytes()

@@ -1,0 +1,1 @@
+"""Frames, resampling, windowing, quality checks and the bearing simulator."""

@@ -1,0 +1,1 @@
+"""What runs on the workstation: networks, training and export."""

@@ -1,0 +1,1 @@
+"""Labelled recordings, their splits and their noise."""

@@ -1,0 +1,57 @@
+"""LMAFCNN (Li et al., Electronics 14(14):2774, 2025). docs/networks.md gives our reading."""
+
+import torch
+from torch import Tensor, nn
+
+from edgediag_export.models.long_depthwise import LongDepthwise
+
+_WIDTH = 128
+_DILATIONS = (1, 2, 5, 1)
+
+
+class ChannelGate(nn.Module):
+    """Efficient channel attention: each channel is weighted by its neighbours' means."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mix = nn.Conv1d(1, 1, 5, padding=2, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate = torch.sigmoid(self.mix(x.mean(-1).unsqueeze(1)))
+        return x * gate.transpose(1, 2)
+
+
+class FusionLayer(nn.Module):
+    """Pointwise features beside their long dilated filtering, added to the gated input."""
+
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        half = _WIDTH // 2
+        self.pointwise = nn.Sequential(nn.Conv1d(_WIDTH, half, 1), nn.PReLU(), nn.BatchNorm1d(half))
+        self.depthwise = nn.Sequential(
+            LongDepthwise(half, 63, dilation), nn.PReLU(), nn.BatchNorm1d(half)
+        )
+        self.gate = ChannelGate()
+        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), nn.PReLU())
+
+    def forward(self, x: Tensor) -> Tensor:
+        near = self.pointwise(x)
+        fused: Tensor = self.finish(torch.cat([near, self.depthwise(near)], 1) + self.gate(x))
+        return fused
+
+
+class LMAFCNN(nn.Module):
+    """Lightweight multi-angle feature fusion CNN."""
+
+    def __init__(self, classes: int, channels: int = 1) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(
+            nn.Conv1d(channels, _WIDTH, 16, stride=4, padding=6), nn.BatchNorm1d(_WIDTH), nn.PReLU()
+        )
+        self.layers = nn.Sequential(*(FusionLayer(dilation) for dilation in _DILATIONS))
+        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), nn.PReLU())
+        self.head = nn.Linear(_WIDTH, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.finish(self.layers(self.stem(x))).mean(-1))
+        return logits

@@ -1,0 +1,38 @@
+"""Fixtures that every test folder shares."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.commands import EDGEDIAG
+from support.requirements import require
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The folder of real recordings, with one subfolder a rig."""
+    folder = os.environ.get("EDGEDIAG_RECORDINGS", "")
+    require(folder and Path(folder).is_dir(), "real recordings: set EDGEDIAG_RECORDINGS")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def edgediag(tmp_path):
+    """Run the installed command in the test's folder. No call may end in a traceback."""
+
+    def run(*arguments, status=0, **options):
+        options = {"cwd": tmp_path, "timeout": 300, **options}
+        done = subprocess.run(
+            [EDGEDIAG, *map(str, arguments)], capture_output=True, text=True, **options
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run

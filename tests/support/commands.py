@@ -1,0 +1,13 @@
+"""The installed command and its JSON Lines."""
+
+import json
+import sys
+from pathlib import Path
+
+EDGEDIAG = str(Path(sys.executable).with_name("edgediag"))
+
+
+def events(output, kind=None):
+    """The objects that `--json` printed, or only those of one type."""
+    objects = [json.loads(line) for line in output.splitlines()]
+    return [each for each in objects if kind in (None, each["type"])]
