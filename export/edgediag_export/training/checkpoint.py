@@ -1,0 +1,141 @@
+"""The checkpoint: a trained network with all that export needs, as tensors and plain data."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edgediag.arrays import Float32Array
+from edgediag.atomic import replacing
+from edgediag.errors import ModelError
+from edgediag.inference.card import Provenance
+from edgediag_export.models import build_network
+from edgediag_export.models.standardise import standardise
+
+FORMAT_KEY = "edgediag_checkpoint"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Checkpoint:
+    """A trained network, what it must be fed, and windows to quantise and check it with."""
+
+    arch: str
+    labels: tuple[str, ...]
+    rate_hz: float
+    min_rate_hz: float
+    window: int
+    channels: int
+    state_dict: dict[str, Tensor]
+    provenance: Provenance
+    calibration: Float32Array
+    """Clean training windows, `[n, channels, window]`, as many of each class."""
+    check_windows: Float32Array
+    """Clean windows held out from fitting, unfiltered, as the runtime would cut them."""
+    check_labels: NDArray[np.int64]
+    """For each check window, an index into `labels`."""
+
+    def network(self) -> nn.Module:
+        """The trained network in eval mode, from standardised windows to logits."""
+        network = build_network(
+            self.arch, classes=len(self.labels), channels=self.channels, window=self.window
+        )
+        network.load_state_dict(self.state_dict)
+        return network.eval()
+
+
+class _Header(msgspec.Struct):
+    arch: str
+    labels: tuple[str, ...]
+    rate_hz: float
+    min_rate_hz: float
+    window: int
+    channels: int
+    provenance: Provenance
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    """Write the file whole or not at all. Windows are stored standardised, as float16."""
+    header = _Header(*(getattr(checkpoint, name) for name in _Header.__struct_fields__))
+    stored = {
+        FORMAT_KEY: FORMAT_VERSION,
+        **msgspec.to_builtins(header),
+        "state_dict": {name: value.cpu() for name, value in checkpoint.state_dict.items()},
+        "calibration": _compact(checkpoint.calibration),
+        "check_windows": _compact(checkpoint.check_windows),
+        "check_labels": torch.tensor(checkpoint.check_labels, dtype=torch.int64),
+    }
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        torch.save(stored, file)
+
+
+def load_raw(path: Path) -> Any:
+    """The tensors and plain data in any PyTorch file. No code in the file is run."""
+    if not path.is_file():
+        raise ModelError(f"There is no checkpoint {path}. Make one with `edgediag train`.")
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            return torch.load(file, map_location="cpu", weights_only=True)
+        except Exception as error:  # What the unpickler raises depends on where the damage is.
+            raise ModelError(
+                f"{path} is not a readable checkpoint: it is cut short, of another kind, or holds "
+                "more than tensors and plain data. Copy it again, or make one with "
+                "`edgediag train`."
+            ) from error
+
+
+def is_checkpoint(stored: object) -> bool:
+    """Whether what `load_raw` returned is ours rather than, say, a bare state dict."""
+    return isinstance(stored, dict) and FORMAT_KEY in stored
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    """Read and validate a file that `save_checkpoint` wrote."""
+    stored = load_raw(path)
+    if not is_checkpoint(stored):
+        raise ModelError(
+            f"{path} is not an edgediag checkpoint. Make one with `edgediag train` or, if this is "
+            "a bare state dict, give it to `edgediag export` with --arch."
+        )
+    try:
+        if stored[FORMAT_KEY] != FORMAT_VERSION:
+            raise ModelError(
+                f"{path} is a checkpoint of format {stored[FORMAT_KEY]}, and this edgediag reads "
+                f"format {FORMAT_VERSION}. Upgrade edgediag."
+            )
+        return _validated(stored)
+    except ModelError:
+        raise
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ModelError(f"{path} is a damaged checkpoint ({cause}). Train it again.") from error
+
+
+def _compact(windows: Float32Array) -> Tensor:
+    samples = torch.tensor(windows, dtype=torch.float32)
+    return (standardise(samples) if len(samples) else samples).half()
+
+
+def _validated(stored: dict[str, Any]) -> Checkpoint:
+    checkpoint = Checkpoint(
+        **msgspec.structs.asdict(msgspec.convert(stored, _Header)),
+        state_dict=stored["state_dict"],
+        calibration=stored["calibration"].float().numpy(),
+        check_windows=stored["check_windows"].float().numpy(),
+        check_labels=stored["check_labels"].long().numpy(),
+    )
+    shape = (checkpoint.channels, checkpoint.window)
+    if (checkpoint.calibration.shape[1:], checkpoint.check_windows.shape) != (
+        shape,
+        (len(checkpoint.check_labels), *shape),
+    ):
+        raise ValueError("its windows do not fit its network")
+    if not all(value.isfinite().all() for value in checkpoint.network().state_dict().values()):
+        raise ValueError("some weights are not finite")
+    return checkpoint
