@@ -1,0 +1,43 @@
+"""What the pipeline reports. Each event is also one line of `--json` output."""
+
+from msgspec import Struct
+
+
+class WindowEvent(Struct, frozen=True, kw_only=True, tag="window"):
+    """One window's own answer, and the verdict over the last second."""
+
+    t: float
+    """Where the window starts, in seconds of signal."""
+    label: str
+    reason: str | None = None
+    message: str | None = None
+    probabilities: dict[str, float] | None = None
+    verdict: str
+    verdict_reason: str | None = None
+
+
+class GapEvent(Struct, frozen=True, kw_only=True, tag="gap"):
+    """A break in the signal."""
+
+    t: float
+    lost_samples: int | None
+    cause: str
+
+
+class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
+    """The last event of an input."""
+
+    source: str
+    verdict: str
+    reason: str | None = None
+    message: str | None = None
+    windows: int = 0
+    counts: dict[str, int] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    seconds: float = 0.0
+    rate_hz: float | None = None
+    channels: tuple[str, ...] = ()
+    gaps: int = 0
+    lost_samples: int = 0
+
+
+Event = WindowEvent | GapEvent | Summary

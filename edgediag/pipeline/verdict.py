@@ -1,0 +1,111 @@
+"""Smoothing the labels of windows into a verdict, in constant memory."""
+
+import math
+from collections import Counter, deque
+from dataclasses import dataclass
+
+from edgediag.inference.card import UNKNOWN
+
+HORIZON_S = 1.0
+MAJORITY = 0.6
+# A missed fault costs more than a second look.
+HEALTHY_MAJORITY = 0.8
+_MIN_HORIZON_WINDOWS = 5
+_SETTLING_WINDOWS = 3
+_HEALTHY_NAMES = frozenset({"healthy", "normal", "ok", "good", "baseline"})
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A class, or `unknown` with a reason for scripts and a message for people."""
+
+    label: str
+    reason: str | None = None
+    message: str | None = None
+
+
+_SETTLING = Verdict(UNKNOWN, "settling", "Waiting for more windows.")
+_NO_MAJORITY = Verdict(UNKNOWN, "no_majority", "The windows do not agree on one class.")
+_GAPS = Verdict(UNKNOWN, "gaps", "Gaps broke up most of the signal. Check the link.")
+
+
+def is_healthy(label: str) -> bool:
+    """Whether a class stands for a sound bearing, under any of the names that datasets use."""
+    return label.casefold() in _HEALTHY_NAMES
+
+
+def is_fault(label: str) -> bool:
+    """Whether a label names damage."""
+    return label != UNKNOWN and not is_healthy(label)
+
+
+class Smoother:
+    """Votes over the last second for the live verdict, and over everything for the summary."""
+
+    def __init__(self, hop_s: float) -> None:
+        self._horizon = max(math.ceil(HORIZON_S / hop_s), _MIN_HORIZON_WINDOWS)
+        self._recent: deque[Verdict] = deque()
+        self._recent_votes: Counter[Verdict] = Counter()
+        self._votes: Counter[Verdict] = Counter()
+        self._live = _SETTLING
+        self._sustained: set[str] = set()
+        self._first_sustained_s: float | None = None
+
+    def add(self, vote: Verdict, t: float) -> Verdict:
+        """Count one window and return the live verdict."""
+        self._votes[vote] += 1
+        self._recent.append(vote)
+        self._recent_votes[vote] += 1
+        if len(self._recent) > self._horizon:
+            self._recent_votes[self._recent.popleft()] -= 1
+        self._live = _decide(self._recent_votes)
+        if len(self._recent) < _SETTLING_WINDOWS and self._live.label != UNKNOWN:
+            self._live = _SETTLING
+        faulty = sum(count for each, count in self._recent_votes.items() if is_fault(each.label))
+        if faulty >= MAJORITY * self._horizon:
+            if self._first_sustained_s is None:
+                self._first_sustained_s = t
+            if is_fault(self._live.label):
+                self._sustained.add(self._live.label)
+        return self._live
+
+    def forget_recent(self) -> None:
+        """Start the live verdict afresh, since the machine may have changed unseen."""
+        self._recent.clear()
+        self._recent_votes.clear()
+        self._live = _SETTLING
+
+    def counts(self) -> dict[str, int]:
+        """Windows by label, commonest first."""
+        labels: Counter[str] = Counter()
+        for vote, count in self._votes.items():
+            labels[vote.label] += count
+        return dict(labels.most_common())
+
+    def overall(self, windows_lost: int = 0) -> Verdict:
+        """The verdict on all the windows, and on those that gaps prevented."""
+        verdict = _decide(self._votes + Counter({_GAPS: windows_lost}))
+        if self._first_sustained_s is None:
+            return verdict
+        if not (is_healthy(verdict.label) or verdict == _NO_MAJORITY):
+            return verdict
+        seen = f"first seen at {self._first_sustained_s:.1f} s"
+        if self._sustained == {self._live.label}:
+            return Verdict(
+                self._live.label, message=f"The fault was {seen} and is there at the end."
+            )
+        if len(self._sustained) > 1 and verdict == _NO_MAJORITY:
+            return verdict
+        names = ", ".join(sorted(self._sustained)) or "of no one class"
+        return Verdict(UNKNOWN, "intermittent", f"A fault ({names}), {seen}, came and went.")
+
+
+def _decide(votes: Counter[Verdict]) -> Verdict:
+    ranked = votes.most_common()
+    classes = [(vote, count) for vote, count in ranked if vote.label != UNKNOWN]
+    usable = sum(count for _, count in classes)
+    if 2 * usable <= votes.total():
+        return next(vote for vote, _ in ranked if vote.label == UNKNOWN)
+    leader, count = classes[0]
+    needed = HEALTHY_MAJORITY if is_healthy(leader.label) else MAJORITY
+    return leader if count / usable >= needed else _NO_MAJORITY

@@ -1,0 +1,19 @@
+"""What the reader of each file format provides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from edgediag.arrays import Float32Array
+
+BLOCK_VALUES = 1 << 16
+"""About how many numbers a block holds, over all its channels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """An open recording: what its header says, and its samples as `[n, channels]` blocks."""
+
+    rate_hz: float | None
+    channels: tuple[str, ...]
+    units: tuple[str | None, ...]
+    blocks: Iterator[Float32Array]
