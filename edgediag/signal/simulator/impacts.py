@@ -1,0 +1,51 @@
+"""When a flaw strikes, and how hard."""
+
+import numpy as np
+
+from edgediag.arrays import Float64Array
+from edgediag.signal.simulator.machine import Machine
+
+_STRENGTH_SCATTER = 0.15
+# A flawed element's blow on the inner race has to cross the element to reach the housing.
+_INNER_RACE_BLOW = 0.7
+
+
+class Flaw:
+    """One flaw's impacts. They are placed by shaft angle, so they follow any change of speed."""
+
+    def __init__(self, fault: str, machine: Machine, random: np.random.Generator) -> None:
+        orders = machine.bearing.orders.slipping(machine.slip)
+        # Impacts in one shaft turn, and the flaw's trips through the load zone in that turn.
+        self._order, self._load_zone_order = {
+            "outer_race": (orders.bpfo, 0.0),
+            "inner_race": (orders.bpfi, 1.0),
+            "ball": (2 * orders.bsf, orders.ftf),
+            "cage": (orders.ftf, 0.0),
+        }[fault]
+        self._second_blow = _INNER_RACE_BLOW if fault == "ball" else 1.0
+        self._machine = machine
+        self._random = random
+        self._next_turn = random.random() / self._order
+        self._load_zone_phase = random.random() if self._load_zone_order else 0.0
+        self._struck = 0
+
+    def strikes_until(self, end_turn: float) -> tuple[Float64Array, Float64Array]:
+        """Shaft angles in turns, and strengths near 1, of the impacts since the last call."""
+        turns = np.array([self._next_turn])
+        while turns[-1] < end_turn:
+            count = int((end_turn - turns[-1]) * self._order) + 2
+            # Errors add up, because a cage that has slipped does not catch up again.
+            gaps = self._random.lognormal(0, self._machine.jitter, count) / self._order
+            turns = np.concatenate([turns, turns[-1] + np.cumsum(gaps)])
+        due = int(np.searchsorted(turns, end_turn))
+        self._next_turn, turns = turns[due], turns[:due]
+        strengths = self._load_share(turns) * self._random.lognormal(0, _STRENGTH_SCATTER, due)
+        strengths[self._struck % 2 :: 2] *= self._second_blow
+        self._struck += due
+        return turns, strengths
+
+    def _load_share(self, turns: Float64Array) -> Float64Array:
+        """Stribeck's distribution for a radial load and no clearance, above a floor of preload."""
+        angle = 2 * np.pi * (turns * self._load_zone_order + self._load_zone_phase)
+        loaded: Float64Array = np.maximum(np.cos(angle), 0) ** 1.5
+        return 1 - self._machine.modulation * (1 - loaded)

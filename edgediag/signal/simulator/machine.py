@@ -1,0 +1,68 @@
+"""What a simulated machine is made of. Levels hold at the rated speed and full load."""
+
+import math
+from dataclasses import dataclass
+
+from edgediag.signal.geometry import BEARING_6205, BearingGeometry
+
+
+@dataclass(frozen=True)
+class Resonance:
+    """A mode of the structure between the bearing and the sensor."""
+
+    frequency_hz: float
+    damping_ratio: float = 0.04
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Gear:
+    """A gear mesh, or the vanes of a pump: harmonics of `teeth`, with shaft-speed sidebands."""
+
+    teeth: int
+    peak_g: float
+    sideband_share: float = 0.2
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """An accelerometer with its converter."""
+
+    bandwidth_hz: float = 20_000.0
+    noise_g_per_root_hz: float = 75e-6
+    offset_g: float = 0.0
+    range_g: float = math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """By default, a small motor on a 6205 with no gears, hum or knocks."""
+
+    rated_rpm: float = 1800.0
+    bearing: BearingGeometry = BEARING_6205
+    slip: float = 0.005
+    """The share by which the cage lags pure rolling."""
+    jitter: float = 0.005
+    """The standard deviation of the time between impacts, as a share of it."""
+    modulation: float = 0.8
+    """The share of an impact's strength that is lost outside the load zone."""
+    impact_g: float = 1.5
+    """The wideband peak of an impact in the load zone at severity 1."""
+    rolling_g: float = 0.04
+    """The wideband RMS of the noise that sound surfaces make."""
+    resonances: tuple[Resonance, ...] = (
+        Resonance(1100.0, 0.06, 0.3),
+        Resonance(2800.0, 0.04, 0.7),
+        Resonance(3600.0, 0.03, 1.0),
+    )
+    shaft_harmonics_g: tuple[float, ...] = (0.025, 0.012, 0.006, 0.003)
+    """Peaks at 1, 2, 3... times shaft speed."""
+    gears: tuple[Gear, ...] = ()
+    hum_g: float = 0.0
+    """Mains pickup, which goes on while the machine stands still."""
+    mains_hz: float = 50.0
+    knocks_per_s: float = 0.0
+    """Blows from outside, at random times, whether or not the machine runs."""
+    knock_g: float = 1.0
+    knock_resonances: tuple[Resonance, ...] = (Resonance(450.0, 0.05), Resonance(1900.0))
+    sensor: Sensor = Sensor()
