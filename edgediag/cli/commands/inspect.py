@@ -1,0 +1,82 @@
+"""`edgediag inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgediag.cli.options import JsonOption
+
+# A checkpoint is included so that the answer is "export it first", not "this is no recording".
+_MODEL_SUFFIXES = {".onnx", ".pt", ".pth"}
+
+
+def command(
+    path: Annotated[
+        Path, typer.Argument(metavar="FILE", readable=False, help="A recording or an .onnx model.")
+    ],
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a recording, or check a model and show its card."""
+    show = _show_model if path.suffix.lower() in _MODEL_SUFFIXES else _show_recording
+    show(path, as_json)
+
+
+def _show_recording(path: Path, as_json: bool) -> None:
+    from edgediag.cli.output import print_facts, print_json
+    from edgediag.sources.files.survey import survey
+
+    found = survey(path)
+    if as_json:
+        print_json(found)
+        return
+    channels = [
+        f"{index}: {name}"
+        + (f" ({unit})" if unit else "")
+        + ("" if rms is None else f", RMS {rms:.4g} about the mean")
+        + (f", {bad:,} NaN or infinite" if bad else "")
+        for index, (name, unit, rms, bad) in enumerate(
+            zip(found.channels, found.units, found.rms, found.not_finite, strict=True)
+        )
+    ]
+    duration = f" ({found.samples / found.rate_hz:.3f} s)" if found.rate_hz else ""
+    print_facts(
+        {
+            "Recording": str(path),
+            "Rate": f"{found.rate_hz:.8g} Hz" if found.rate_hz else "not in the file",
+            "Samples": f"{found.samples:,}{duration}",
+            "Channels": "\n".join(channels),
+        }
+    )
+
+
+def _show_model(path: Path, as_json: bool) -> None:
+    from edgediag.cli.output import print_facts, print_json
+    from edgediag.cli.wording import counted
+    from edgediag.inference.classifier import Classifier
+
+    card = Classifier(path).card
+    if as_json:
+        print_json({"type": "model", **card.summary()})
+        return
+    scores = [
+        f"{score.accuracy:.1%} of {score.windows:,} windows: {score.split}"
+        + ("" if score.snr_db is None else f", at {score.snr_db:g} dB SNR")
+        for score in card.provenance.scores
+    ]
+    print_facts(
+        {
+            "Model": f"{path} ({path.stat().st_size / 1000:,.0f} kB)",
+            "Network": f"{card.architecture}, {card.precision}, "
+            f"{card.parameters:,} parameters, {card.macs:,} MACs a window",
+            "Input": f"{counted(card.channels, 'channel')} of {card.window} samples "
+            f"at {card.rate_hz:.8g} Hz",
+            "Lowest rate": f"{card.min_rate_hz:.8g} Hz",
+            "Labels": ", ".join(card.labels),
+            "Data": card.provenance.data,
+            "Split": card.provenance.split,
+            "Accuracy": "\n".join(scores),
+            "Credits": "\n".join(card.provenance.credits),
+            "Self-check": f"{counted(len(card.references), 'reference window')} reproduced",
+        }
+    )

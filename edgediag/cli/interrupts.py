@@ -1,0 +1,30 @@
+"""Turning Ctrl-C and SIGTERM into an orderly end."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def stop_requests() -> Iterator[Callable[[], bool]]:
+    """Yield a function that says whether a signal came. A second signal acts as it usually does."""
+    requested = False
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def request(*_: object) -> None:
+        nonlocal requested
+        requested = True
+        restore()
+
+    previous = {number: signal.getsignal(number) for number in _SIGNALS}
+    for number in _SIGNALS:
+        signal.signal(number, request)
+    try:
+        yield lambda: requested
+    finally:
+        restore()

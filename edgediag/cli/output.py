@@ -1,0 +1,38 @@
+"""Writing to standard output and standard error: JSON Lines, plain lines and tables of facts."""
+
+import json
+import sys
+from collections.abc import Mapping
+
+import msgspec
+
+
+def printable(text: str) -> str:
+    """Text from a file or a user, with anything that could steer a terminal spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def print_json(record: object) -> None:
+    """One line of JSON, from an event or from plain data."""
+    # Unlike msgspec, json can encode a file name that is not valid UTF-8.
+    print(json.dumps(msgspec.to_builtins(record)), flush=True)
+
+
+def print_line(text: str) -> None:
+    """One line of text, sent at once so that a pipe sees a live stream as it happens."""
+    print(printable(text), flush=True)
+
+
+def print_note(text: str) -> None:
+    """A message for the person, kept out of the results."""
+    print(f"edgediag: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    """Names and values in two aligned columns. A value may have several lines."""
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        for number, line in enumerate(value.splitlines()):
+            print_line(f"{'' if number else name:<{width}}  {line}")

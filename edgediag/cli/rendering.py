@@ -1,0 +1,41 @@
+"""Showing events as JSON Lines, on a terminal or as plain lines, whichever suits the output."""
+
+import sys
+from collections.abc import Iterable
+
+from edgediag.cli.output import print_json, print_line, print_note
+from edgediag.cli.wording import describe
+from edgediag.pipeline.events import Event, Summary, WindowEvent
+
+
+def show_stream(events: Iterable[Event], *, title: str, as_json: bool = False) -> None:
+    """Show every event of one input as it happens. `title` heads the live view."""
+    if as_json:
+        for event in events:
+            print_json(event)
+    elif sys.stdout.isatty():
+        from edgediag.cli.terminal import show_live
+
+        show_live(events, title)
+    else:
+        explained = set()
+        for event in events:
+            print_line(describe(event))
+            if isinstance(event, WindowEvent) and event.message and event.reason not in explained:
+                explained.add(event.reason)
+                print_note(event.message)
+
+
+def show_summaries(events: Iterable[Event], *, as_json: bool = False) -> None:
+    """Show the verdict on each of several inputs. JSON carries their windows too."""
+    summaries = (event for event in events if isinstance(event, Summary))
+    if as_json:
+        for event in events:
+            print_json(event)
+    elif sys.stdout.isatty():
+        from edgediag.cli.terminal import show_table
+
+        show_table(summaries)
+    else:
+        for summary in summaries:
+            print_line(describe(summary))

@@ -1,0 +1,136 @@
+"""What a terminal gets: the live view of a stream, and the table of recordings."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from edgediag.cli import wording
+from edgediag.cli.output import printable
+from edgediag.inference.card import UNKNOWN
+from edgediag.pipeline.events import Event, GapEvent, Summary, WindowEvent
+from edgediag.pipeline.verdict import is_fault
+
+_WIDTH = 80
+_BARS = 8
+_CHANGES = 5
+
+
+class LiveView:
+    """Takes events cheaply. Drawing happens a few times a second, on rich's thread."""
+
+    def __init__(self, title: str) -> None:
+        self._title = printable(title)
+        self._latest: WindowEvent | None = None
+        self._history: deque[str] = deque(maxlen=_WIDTH)
+        self._changes: deque[WindowEvent] = deque(maxlen=_CHANGES)
+        self._windows = self._gaps = 0
+
+    def take(self, event: WindowEvent | GapEvent) -> None:
+        """Note one event."""
+        if isinstance(event, GapEvent):
+            self._gaps += 1
+            return
+        changed = not self._changes or self._changes[-1].verdict != event.verdict
+        if changed and event.verdict_reason != "settling":
+            self._changes.append(event)
+        self._history.append(event.label)
+        self._latest = event
+        self._windows += 1
+
+    def __rich__(self) -> Panel:
+        latest = self._latest
+        if latest is None:
+            body: RenderableType = Text("Waiting for an unbroken window of signal.")
+        else:
+            body = Group(_verdict(latest), "", _answer(latest), "", self._strip(), *self._log())
+        seconds = latest.t if latest else 0
+        counts = f"{wording.counted(self._windows, 'window')}, {wording.counted(self._gaps, 'gap')}"
+        return Panel(
+            body,
+            title=Text(self._title),
+            title_align="left",
+            subtitle=f"{seconds:.1f} s, {counts}",
+            subtitle_align="right",
+            width=_WIDTH,
+        )
+
+    def _strip(self) -> Text:
+        """One mark a window, told apart by shape as well as by colour."""
+        marks = [
+            (
+                "?" if label == UNKNOWN else "#" if is_fault(label) else "_",
+                wording.label_style(label),
+            )
+            for label in list(self._history)[-(_WIDTH - 13) :]
+        ]
+        return Text.assemble(("Windows  ", "dim"), *marks)
+
+    def _log(self) -> list[Text]:
+        return [
+            Text.assemble(
+                (f"{'' if number else 'Changes':<9}{event.t:7.1f} s  ", "dim"),
+                _label(event.verdict, event.verdict_reason),
+            )
+            for number, event in enumerate(list(self._changes))
+        ]
+
+
+def _label(label: str, reason: str | None) -> Text:
+    return Text(printable(wording.with_reason(label, reason)), f"bold {wording.label_style(label)}")
+
+
+def _verdict(event: WindowEvent) -> Text:
+    return Text.assemble(("Verdict  ", "dim"), _label(event.verdict, event.verdict_reason))
+
+
+def _answer(event: WindowEvent) -> RenderableType:
+    shares = event.probabilities
+    if shares is None:
+        return Text(event.message or "", "yellow")
+    likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:_BARS]
+    table = Table.grid(padding=(0, 2))
+    for label in filter(likeliest.__contains__, shares):
+        style = wording.label_style(label)
+        bar = ProgressBar(1, shares[label], 40, complete_style=style, finished_style=style)
+        table.add_row(Text(printable(label)), bar, f"{shares[label]:4.0%}")
+    return table
+
+
+def show_live(events: Iterable[Event], title: str) -> None:
+    """Draw the events as they come, and leave the last picture and the summary on the screen."""
+    console = Console()
+    view = LiveView(title)
+    live = Live(view, console=console, refresh_per_second=8)
+    try:
+        for event in events:
+            if isinstance(event, Summary):
+                live.stop()
+                verdict = _label(event.verdict, event.reason)
+                facts = printable(wording.evidence(event))
+                console.print(Text.assemble("Overall: ", verdict, ". ", facts))
+            else:
+                view.take(event)
+                # Started by the first event, so that a source that fails draws no empty frame.
+                live.start(refresh=True)
+    finally:
+        live.stop()
+
+
+def show_table(summaries: Iterable[Summary]) -> None:
+    """One row a recording."""
+    table = Table("File", "Verdict", "Evidence", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for summary in summaries:
+        table.add_row(
+            Text(printable(summary.source)),
+            _label(summary.verdict, summary.reason),
+            Text(printable(wording.evidence(summary))),
+        )
+    Console().print(table)

@@ -1,0 +1,44 @@
+"""What a recording holds, found in one pass and constant memory."""
+
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from edgediag.sources.files import open_recording
+
+
+class Survey(Struct, frozen=True, kw_only=True, tag="recording"):
+    """A recording's shape, and for each channel its level about the mean and its bad samples."""
+
+    rate_hz: float | None
+    samples: int
+    channels: tuple[str, ...]
+    units: tuple[str | None, ...]
+    rms: tuple[float | None, ...]
+    not_finite: tuple[int, ...]
+
+
+def survey(path: Path) -> Survey:
+    """Read through a recording. Samples are counted, since a header may promise more."""
+    with open_recording(path) as reader:
+        samples = 0
+        counts, sums, squares = np.zeros((3, len(reader.channels)))
+        for block in reader.blocks:
+            finite = np.isfinite(block)
+            values = np.where(finite, block, 0).astype(np.float64)
+            samples += len(block)
+            counts += finite.sum(axis=0)
+            sums += values.sum(axis=0)
+            squares += np.square(values).sum(axis=0)
+    return Survey(
+        rate_hz=reader.rate_hz,
+        samples=samples,
+        channels=reader.channels,
+        units=reader.units,
+        rms=tuple(
+            float(max(square / count - (total / count) ** 2, 0) ** 0.5) if count else None
+            for count, total, square in zip(counts, sums, squares, strict=True)
+        ),
+        not_finite=tuple(samples - int(count) for count in counts),
+    )

@@ -1,0 +1,83 @@
+"""A serial port as a source."""
+
+import errno
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import serial
+
+from edgediag.errors import SourceError, UsageError
+from edgediag.signal.frames import Frame, Gap
+from edgediag.sources.rates import check_rate
+from edgediag.sources.text_lines import LineDecoder
+
+# Longer than the 16 ms for which a USB adapter holds bytes back.
+_QUIET_S = 0.05
+_PATIENCE_S = 5.0
+_BUSY = "another program is using it. Close that program, such as a serial monitor."
+_OPEN_REMEDIES: dict[int | None, str] = {
+    errno.ENOENT: "there is no such device. Plug the board in and look in /dev/serial/by-id/.",
+    errno.EACCES: "no permission. Run `sudo usermod -aG dialout $USER` and log in again.",
+    errno.EBUSY: _BUSY,
+    errno.EAGAIN: _BUSY,
+}
+
+
+def serial_frames(
+    device: str,
+    *,
+    baud: int,
+    rate_hz: float,
+    stopped: Callable[[], bool] = lambda: False,
+    notify: Callable[[str], None] = lambda _: None,
+) -> Iterator[Frame | Gap]:
+    """Frames from a port that prints lines of numbers, until it closes or `stopped` says so."""
+    check_rate(rate_hz)
+    unreadable = (
+        f"{device} sends no lines of numbers that can be read at {baud} baud. Check --baud, and "
+        "that the board prints one sample a line, such as 0.12,-0.40,9.79."
+    )
+    silent = f"Nothing has come from {device} for {_PATIENCE_S:g} s. Still waiting."
+    with _open(device, baud) as port:
+        # A board that is already talking was probably joined in the middle of a line.
+        data = _read(port)
+        decoder = LineDecoder(rate_hz, mid_line=bool(data))
+        notify(f"Reading {device} at {baud} baud. Ctrl-C ends with a summary.")
+        deadline = time.monotonic() + _PATIENCE_S
+        undecoded = False
+        while data is not None and not stopped():
+            undecoded = undecoded or bool(data)
+            for item in decoder.feed(data):
+                yield item
+                deadline, undecoded = time.monotonic() + _PATIENCE_S, False
+            if time.monotonic() > deadline:
+                notify(unreadable if undecoded else silent)
+                deadline = math.inf
+            data = _read(port)
+    yield from decoder.finish()
+    if undecoded and not decoder.channels:
+        notify(unreadable)
+    elif decoder.skipped_lines:
+        notify(f"Lines skipped before the signal began: {decoder.skipped_lines:,}.")
+    if data is None:
+        notify(f"{device} closed.")
+
+
+def _open(device: str, baud: int) -> serial.Serial:
+    try:
+        # Exclusive, since a second reader would steal bytes.
+        return serial.Serial(device, baud, timeout=_QUIET_S, exclusive=True)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{device} cannot run at {baud} baud. Try --baud 115200.") from error
+    except serial.SerialException as error:
+        remedy = _OPEN_REMEDIES.get(error.errno, "it is not a serial port. For a file, use --file.")
+        raise SourceError(f"Cannot open {device}: {remedy}") from error
+
+
+def _read(port: serial.Serial) -> bytes | None:
+    """Whatever has arrived, after a short wait if nothing has. None once the port is gone."""
+    try:
+        return port.read(port.in_waiting or 1)
+    except OSError:
+        return None
