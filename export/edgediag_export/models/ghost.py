@@ -22,6 +22,19 @@ class Ghost(nn.Module):
         return dense, self.cheap_norm(self.cheap(dense)).relu()
 
 
+def _normalise_together(x: Tensor, norms: Sequence[nn.BatchNorm1d]) -> Tensor:
+    """One training step of several batch normalisations, each on its own run of channels."""
+    mean, variance, weight, bias = (
+        torch.cat([getattr(norm, name) for norm in norms])
+        for name in ("running_mean", "running_var", "weight", "bias")
+    )
+    normalised = nn.functional.batch_norm(x, mean, variance, weight, bias, training=True)
+    for name, updated in (("running_mean", mean), ("running_var", variance)):
+        for norm, part in zip(norms, updated.chunk(len(norms)), strict=True):
+            getattr(norm, name).copy_(part)
+    return normalised
+
+
 class MultiScaleGhost(nn.Module):
     """Ghost branches of several kernel sizes side by side, all dense halves first."""
 
@@ -30,8 +43,26 @@ class MultiScaleGhost(nn.Module):
         self.branches = nn.ModuleList(Ghost(inputs, half, taps, dilation) for taps in sizes)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            return self._train_as_one(x)
         dense, cheap = zip(*(branch(x) for branch in self.branches), strict=True)
         return torch.cat([*dense, *cheap], 1)
+
+    def _train_as_one(self, x: Tensor) -> Tensor:
+        """The same result from two wide convolutions, which train much faster than eight thin."""
+        branches = [branch for branch in self.branches if isinstance(branch, Ghost)]
+        reach = max(branch.dense.kernel_size[0] for branch in branches) // 2
+        dilation = branches[0].dense.dilation[0]
+        kernels = [
+            nn.functional.pad(branch.dense.weight, [reach - branch.dense.kernel_size[0] // 2] * 2)
+            for branch in branches
+        ]
+        dense = torch.conv1d(x, torch.cat(kernels), padding=reach * dilation, dilation=dilation)
+        dense = _normalise_together(dense, [branch.dense_norm for branch in branches]).relu_()
+        kernel = torch.cat([branch.cheap.weight for branch in branches])
+        cheap = torch.conv1d(dense, kernel, padding=1, groups=len(kernel))
+        cheap = _normalise_together(cheap, [branch.cheap_norm for branch in branches]).relu_()
+        return torch.cat([dense, cheap], 1)
 
     def merge_branches(self) -> None:
         """Become one wide branch with the same outputs, the shorter kernels padded with zeros."""

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from edgediag_export.models.long_depthwise import LongDepthwise
+from edgediag_export.models.single_slope import SingleSlopePReLU
 
 _WIDTH = 128
 _DILATIONS = (1, 2, 5, 1)
@@ -27,12 +28,14 @@ class FusionLayer(nn.Module):
     def __init__(self, dilation: int) -> None:
         super().__init__()
         half = _WIDTH // 2
-        self.pointwise = nn.Sequential(nn.Conv1d(_WIDTH, half, 1), nn.PReLU(), nn.BatchNorm1d(half))
+        self.pointwise = nn.Sequential(
+            nn.Conv1d(_WIDTH, half, 1), SingleSlopePReLU(), nn.BatchNorm1d(half)
+        )
         self.depthwise = nn.Sequential(
-            LongDepthwise(half, 63, dilation), nn.PReLU(), nn.BatchNorm1d(half)
+            LongDepthwise(half, 63, dilation), SingleSlopePReLU(), nn.BatchNorm1d(half)
         )
         self.gate = ChannelGate()
-        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), nn.PReLU())
+        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), SingleSlopePReLU())
 
     def forward(self, x: Tensor) -> Tensor:
         near = self.pointwise(x)
@@ -46,10 +49,12 @@ class LMAFCNN(nn.Module):
     def __init__(self, classes: int, channels: int = 1) -> None:
         super().__init__()
         self.stem = nn.Sequential(
-            nn.Conv1d(channels, _WIDTH, 16, stride=4, padding=6), nn.BatchNorm1d(_WIDTH), nn.PReLU()
+            nn.Conv1d(channels, _WIDTH, 16, stride=4, padding=6),
+            nn.BatchNorm1d(_WIDTH),
+            SingleSlopePReLU(),
         )
         self.layers = nn.Sequential(*(FusionLayer(dilation) for dilation in _DILATIONS))
-        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), nn.PReLU())
+        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), SingleSlopePReLU())
         self.head = nn.Linear(_WIDTH, classes)
 
     def forward(self, x: Tensor) -> Tensor:

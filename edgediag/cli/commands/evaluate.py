@@ -1,0 +1,81 @@
+"""`edgediag evaluate`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from edgediag.cli.options import ChannelOption, JsonOption
+from edgediag.errors import UsageError, needs_extra
+
+_CLEAN = "clean"
+_LEVEL = re.compile(rf"[-+]?\d*\.?\d+|{_CLEAN}")
+
+
+class _WithSnrList(TyperGroup):
+    """Takes `--snr -8 -4 0`, where the parser knows only a repeated option."""
+
+    allow_interspersed_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        repeated: list[str] = []
+        for argument in args:
+            if repeated[-2:-1] == ["--snr"] and _LEVEL.fullmatch(argument):
+                repeated.append("--snr")
+            repeated.append(argument)
+        return super().parse_args(ctx, repeated)
+
+
+command = typer.Typer(cls=_WithSnrList, subcommand_metavar="", rich_markup_mode=None)
+
+
+@command.callback(invoke_without_command=True)
+def _evaluate(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A checkpoint or an ONNX model.")],
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A manifest CSV or labelled folders.")
+    ],
+    snr: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="DB ...", help="Add white noise, such as --snr clean 0 -8. Default: clean."
+        ),
+    ] = None,
+    channel: ChannelOption = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the noise.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model on labelled recordings."""
+    from edgediag.cli.output import print_json, print_line
+    from edgediag.cli.scores import headline, print_confusion
+    from edgediag_export.datasets.windows import describe_skipped
+    from edgediag_export.training.evaluation import check_snr, open_scorer, score
+
+    levels = [_snr_db(text) for text in snr or [_CLEAN]]
+    for level in filter(None, levels):
+        check_snr(level)
+    with needs_extra("train"):
+        scorer = open_scorer(model)
+    found = scorer.windows_of(data, channel)
+    if not as_json:
+        print_line(f"{model} on {data}, channel {', '.join(found.channel_names)}")
+        print_line("Every window counts, so any that the model learned from flatter the score.")
+        if found.skipped:
+            print_line(f"Not scored: {describe_skipped(found.skipped)}.")
+    for level in levels:
+        metrics = score(scorer.predict, found.windows, scorer.labels, level, seed)
+        if as_json:
+            print_json({"type": "score", **metrics.summary(), "skipped": found.skipped})
+        else:
+            print_line("")
+            print_line(headline(metrics))
+            print_confusion(metrics)
+
+
+def _snr_db(text: str) -> float | None:
+    try:
+        return None if text == _CLEAN else float(text)
+    except ValueError:
+        raise UsageError(f"--snr {text} is neither a number of dB nor {_CLEAN}.") from None

@@ -1,0 +1,79 @@
+"""`edgediag train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgediag.cli.options import ChannelOption, JsonOption
+from edgediag.errors import UsageError, needs_extra
+
+_INTERRUPTED = 130
+_MAX_EPOCHS = 100_000
+
+
+def command(
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA",
+            help="A manifest CSV (path,label), or a folder with one subfolder a label.",
+        ),
+    ],
+    arch: Annotated[str, typer.Option(metavar="NAME", help="lmafcnn or lims-mformer.")] = "lmafcnn",
+    window: Annotated[int, typer.Option(metavar="N", help="Samples in a window.")] = 1024,
+    rate: Annotated[
+        float | None,
+        typer.Option(
+            metavar="HZ", help="The model's sample rate. Default: the lowest of the recordings'."
+        ),
+    ] = None,
+    channel: ChannelOption = None,
+    epochs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=_MAX_EPOCHS, help="Of 100 steps each. Default: 15."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="One seed gives one model.")
+    ] = 0,
+    threads: Annotated[int, typer.Option(metavar="N", min=1, max=256, help="CPU threads.")] = 1,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE.pt", help="Default: the network's name."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a network on labelled recordings. Ctrl-C keeps the best epoch so far."""
+    from edgediag.atomic import check_writable
+    from edgediag.cli.interrupts import stop_requests
+    from edgediag.cli.output import print_note
+
+    with needs_extra("train"):
+        from edgediag.cli.training_view import TrainingView
+        from edgediag_export.datasets.recordings import load_recordings
+        from edgediag_export.models import build_network
+        from edgediag_export.training.checkpoint import save_checkpoint
+        from edgediag_export.training.corpus import prepare
+        from edgediag_export.training.recipe import Recipe
+        from edgediag_export.training.trainer import train
+
+    arch = arch.lower()
+    build_network(arch, classes=2, window=window)  # Refuses either before any file is read.
+    path = output or Path(f"{arch}.pt")
+    check_writable(path)
+    if path.suffix.lower() in (".onnx", ".wav", ".csv") or path.resolve() == data.resolve():
+        raise UsageError(f"{path} is no name for a checkpoint. Give -o one that ends in .pt.")
+    recipe = Recipe(seed=seed, epochs=epochs or Recipe.epochs, threads=threads)
+    corpus = prepare(load_recordings(data, channel=channel), window=window, rate_hz=rate)
+    try:
+        with stop_requests() as stopped, TrainingView(stopped, as_json=as_json) as view:
+            view.corpus(corpus, arch)
+            trained = train(
+                corpus, arch, recipe, keep=lambda best: save_checkpoint(best, path), observer=view
+            )
+    except KeyboardInterrupt:
+        kept = f"{path} holds the best epoch so far" if view.epochs else "nothing was saved"
+        print_note(f"Interrupted: {kept}.")
+        raise typer.Exit(_INTERRUPTED) from None
+    view.result(trained, path)
+    raise typer.Exit(_INTERRUPTED if trained.interrupted else 0)

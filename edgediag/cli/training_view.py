@@ -1,0 +1,132 @@
+"""What `train` shows while it runs and when it ends."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.progress import Progress
+
+from edgediag.cli.output import print_facts, print_json, print_line, printable
+from edgediag.cli.scores import headline, recalls
+from edgediag.cli.wording import counted
+from edgediag_export.datasets.splits import MIN_SPECIMENS
+from edgediag_export.datasets.windows import describe_skipped
+from edgediag_export.training.corpus import Corpus
+from edgediag_export.training.fitting import Epoch, best_device
+from edgediag_export.training.trainer import KNOWN_BEARINGS, UNSEEN_BEARINGS, Observer, Trained
+
+
+class TrainingView(Observer):
+    """A line an epoch, under a progress bar on a terminal. It stops training when asked to."""
+
+    def __init__(self, stopped: Callable[[], bool], *, as_json: bool) -> None:
+        self._stopped = stopped
+        self._as_json = as_json
+        console = Console()
+        self._bar = Progress(
+            console=console, transient=True, disable=as_json or not console.is_terminal
+        )
+        self._task = self._bar.add_task("Training", start=False)
+        self._split = KNOWN_BEARINGS
+        self.epochs = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def corpus(self, corpus: Corpus, arch: str) -> None:
+        """Say what is about to be learned from."""
+        if self._as_json:
+            print_json(
+                {
+                    "type": "data",
+                    "recordings": len(corpus.recordings),
+                    "rate_hz": corpus.rate_hz,
+                    "channels": corpus.channel_names,
+                    "windows": corpus.windows_by_label,
+                    "skipped": corpus.skipped,
+                    "repeated_recordings": corpus.repeats,
+                }
+            )
+            return
+        repeats = counted(corpus.repeats, "repeated recording") if corpus.repeats else ""
+        classes = (f"{printable(name)} {n:,}" for name, n in corpus.windows_by_label.items())
+        print_facts(
+            {
+                "Data": f"{corpus.describe()}, channel {', '.join(corpus.channel_names)}",
+                "Windows": ", ".join(classes),
+                "Skipped": ", ".join(filter(None, [describe_skipped(corpus.skipped), repeats])),
+                "Network": f"{arch}, {corpus.window} samples at {corpus.rate_hz:.8g} Hz, on the "
+                f"{'CPU' if best_device().type == 'cpu' else 'GPU'}",
+            }
+        )
+
+    def stage(self, split: str, steps: int) -> None:
+        self._split = split
+        if split == UNSEEN_BEARINGS and not self._as_json:
+            print_line(
+                "The model is saved. Training another without some specimens, to score them."
+            )
+        self._bar.reset(self._task, total=steps)
+        self._bar.start()
+
+    def step(self) -> None:
+        if self._stopped():
+            raise KeyboardInterrupt
+        self._bar.advance(self._task)
+
+    def epoch(self, epoch: Epoch) -> None:
+        self.epochs += 1
+        if self._as_json:
+            print_json({"type": "epoch", "split": self._split, **asdict(epoch)})
+            return
+        print_line(
+            f"Epoch {epoch.number:>2}  loss {epoch.training_loss:.3f}  noisy validation: loss "
+            f"{epoch.validation_loss:.3f}, {epoch.validation_accuracy:.1%} right"
+            f"{'  (best)' if epoch.best else ''}"
+        )
+
+    def result(self, trained: Trained, path: Path) -> None:
+        """Give the scores, what they do and do not show, and the next command."""
+        if self._as_json:
+            for split, results in trained.scores.items():
+                for metrics in results:
+                    print_json({"type": "score", "split": split, **metrics.summary()})
+            print_json(
+                {
+                    "type": "checkpoint",
+                    "path": str(path),
+                    "epoch": trained.epoch,
+                    "held_out_specimens": trained.held_out_specimens,
+                    "interrupted": trained.interrupted,
+                }
+            )
+            return
+        notes = {
+            KNOWN_BEARINGS: "This score is for known bearings: later stretches of the recordings "
+            "that it learned from. Expect less on another bearing or machine.",
+            UNSEEN_BEARINGS: "This score is for bearings that a second network never saw: "
+            f"{', '.join(trained.held_out_specimens)}.",
+        }
+        for split, results in trained.scores.items():
+            print_line("")
+            print_line(f"Score on {split}")
+            for metrics in results:
+                print_line(f"  {headline(metrics)}")
+            print_line(f"  clean recall: {recalls(results[0])}")
+            print_line(notes[split])
+        if trained.interrupted:
+            print_line("Interrupted, so the best epoch so far was kept.")
+        elif UNSEEN_BEARINGS not in trained.scores:
+            print_line(
+                f"A score on held-out specimens needs {MIN_SPECIMENS} or more in every class, "
+                "named in the manifest's specimen column."
+            )
+        print_line("")
+        print_line(f"Saved epoch {trained.epoch}. Next: edgediag export {shlex.quote(str(path))}")

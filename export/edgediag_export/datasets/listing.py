@@ -1,0 +1,59 @@
+"""From `DATA`, a manifest or a folder, to the labelled files that it stands for."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from edgediag.errors import DataError
+from edgediag_export.datasets.labels import one_spelling
+from edgediag_export.datasets.manifest import Entry, read_manifest
+
+_MANIFEST_NAME = "manifest.csv"
+_RECORDING_SUFFIXES = frozenset({".wav"})
+
+
+def list_entries(data: Path) -> list[Entry]:
+    """The files of a manifest, of a folder holding one, or of a folder with a subfolder a label."""
+    if not data.exists():
+        raise DataError(
+            f"There is no {data}. Give a manifest CSV, or a folder with one subfolder a label."
+        )
+    if data.is_dir():
+        data = next((each for each in data.iterdir() if each.name.lower() == _MANIFEST_NAME), data)
+    entries = _labelled_folders(data) if data.is_dir() else read_manifest(data)
+    labels = one_spelling(entry.label for entry in entries)
+    specimens = one_spelling(entry.specimen for entry in entries if entry.specimen)
+    return [
+        replace(entry, label=labels[entry.label], specimen=specimens.get(entry.specimen or ""))
+        for entry in entries
+    ]
+
+
+def _labelled_folders(root: Path) -> list[Entry]:
+    entries = []
+    for folder in sorted(root.iterdir()):
+        if not folder.is_dir() or _is_hidden(folder, root):
+            continue
+        files = [
+            each for each in folder.rglob("*") if not _is_hidden(each, root) and each.is_file()
+        ]
+        recordings = [each for each in files if each.suffix.lower() in _RECORDING_SUFFIXES]
+        if not recordings:
+            raise DataError(
+                f"{folder} would be a class, but holds no WAV file. Add some or move the folder."
+            )
+        entries += [Entry(path, folder.name) for path in sorted(recordings, key=_natural_order)]
+    if not entries:
+        raise DataError(
+            f"{root} holds neither {_MANIFEST_NAME} nor a subfolder of recordings for each label."
+        )
+    return entries
+
+
+def _is_hidden(path: Path, root: Path) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
+
+
+def _natural_order(path: Path) -> str:
+    """`take2` before `take10`: short recordings are split in the order that they were made."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())

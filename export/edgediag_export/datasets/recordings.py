@@ -1,0 +1,77 @@
+"""Labelled recordings in memory, each signal once."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgediag.arrays import Float32Array
+from edgediag.errors import DataError, UsageError
+from edgediag.sources.channels import resolve_channels
+from edgediag.sources.files import read
+from edgediag_export.datasets.listing import list_entries
+from edgediag_export.datasets.manifest import Entry
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRecording:
+    """`[n, channels]` samples of one class. `name` is for messages."""
+
+    samples: Float32Array
+    rate_hz: float
+    label: str
+    specimen: str | None = None
+    name: str = "a recording"
+    channel_names: tuple[str, ...] = ()
+
+
+def load_recordings(
+    data: Path, *, channel: str | None = None, channels: int | None = None
+) -> Iterator[LabelledRecording]:
+    """The recordings of `DATA`, one at a time.
+
+    `channel` takes the place of a manifest's column. `channels` is how many a model needs, and by
+    default as many as are named.
+    """
+    for entry in list_entries(data):
+        yield _load(entry, channel or entry.channel, channels)
+
+
+def distinct(recordings: Iterable[LabelledRecording]) -> Iterator[LabelledRecording]:
+    """Drop repeats, under whatever name: a copy in the test data would be scored from memory."""
+    seen: dict[bytes, tuple[str, str]] = {}
+    for recording in recordings:
+        digest = hashlib.sha256(np.ascontiguousarray(recording.samples).tobytes()).digest()
+        if digest not in seen:
+            seen[digest] = recording.label, recording.name
+            yield recording
+            continue
+        label, name = seen[digest]
+        if label != recording.label:
+            raise DataError(
+                f"{name} ({label}) and {recording.name} ({recording.label}) hold the same samples "
+                "under different labels. Remove the wrong one."
+            )
+
+
+def _load(entry: Entry, channel: str | None, count: int | None) -> LabelledRecording:
+    recording = read(entry.path)
+    rate_hz = entry.rate_hz or recording.rate_hz
+    if rate_hz is None:
+        raise DataError(f"{entry.path} does not state its rate. Give it in a column named rate.")
+    if count is None:
+        count = 1 if channel is None or channel in recording.channels else channel.count(",") + 1
+    try:
+        columns = resolve_channels(channel, recording.channels, count)
+    except UsageError as error:
+        raise UsageError(f"{entry.path}: {error}") from error
+    return LabelledRecording(
+        recording.samples[:, list(columns)],
+        rate_hz,
+        entry.label,
+        entry.specimen,
+        name=str(entry.path),
+        channel_names=tuple(recording.channels[index] for index in columns),
+    )

@@ -1,0 +1,163 @@
+"""Labelled windows, cut and checked exactly as the runtime would."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgediag.arrays import Float32Array
+from edgediag.errors import DataError
+from edgediag.signal.quality import find_fault
+from edgediag.signal.windowing import Windower
+from edgediag_export.datasets.labels import name_key
+from edgediag_export.datasets.recordings import LabelledRecording, distinct, load_recordings
+
+TOO_SHORT = "too_short"
+"""Counts whole recordings, where every other reason for skipping counts windows."""
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledWindows:
+    """`[n, channels, window]` samples, with the class index of each window."""
+
+    samples: Float32Array
+    labels: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def balanced(self, limit: int, *, repeat: bool = False) -> "LabelledWindows":
+        """At most `limit` windows spread evenly over the classes and within each.
+
+        With `repeat`, a class that has too few gives its windows more than once.
+        """
+        classes = sorted(
+            (np.flatnonzero(self.labels == each) for each in set(self.labels)), key=len
+        )
+        chosen: list[int] = []
+        for done, rows in enumerate(classes):
+            share = max(1, (limit - len(chosen)) // (len(classes) - done))
+            count = share if repeat else min(share, len(rows))
+            chosen += rows[np.arange(count) * len(rows) // count].tolist()
+        return LabelledWindows(self.samples[sorted(chosen)], self.labels[sorted(chosen)])
+
+
+@dataclass(frozen=True, eq=False)
+class CutRecording:
+    """A recording's usable windows. `numbers` gives their places among all of its windows."""
+
+    windows: Float32Array
+    numbers: list[int]
+    label: int
+    specimen: str | None
+    skipped: Counter[str]
+
+
+@dataclass(frozen=True, eq=False)
+class WindowedData:
+    """All the usable windows of `DATA`, their class names, and what was skipped, by reason."""
+
+    windows: LabelledWindows
+    labels: tuple[str, ...]
+    skipped: dict[str, int] = field(default_factory=dict)
+    channel_names: tuple[str, ...] = ()
+
+
+def cut(recording: LabelledRecording, label: int, rate_hz: float, window: int) -> CutRecording:
+    """Resample, cut without overlap, and drop the windows that the runtime would not classify."""
+    channels = recording.samples.shape[1]
+    windower = Windower(
+        from_hz=recording.rate_hz,
+        to_hz=rate_hz,
+        channels=channels,
+        length=window,
+        hop=window,
+        start_s=0,
+    )
+    kept = {}
+    skipped: Counter[str] = Counter()
+    pieces = chain(list(windower.push(recording.samples)), windower.finish())
+    for number, piece in enumerate(pieces):
+        if fault := find_fault(piece.source_samples) or find_fault(piece.samples):
+            skipped[fault.value] += 1
+        else:
+            kept[number] = piece.samples.T
+    if not kept and not skipped:
+        skipped[TOO_SHORT] = 1
+    windows = np.array(list(kept.values()), np.float32).reshape(-1, channels, window)
+    return CutRecording(windows, list(kept), label, recording.specimen, skipped)
+
+
+def gather(recordings: Sequence[CutRecording]) -> LabelledWindows:
+    """The windows of all the recordings, in order."""
+    return LabelledWindows(
+        np.concatenate([each.windows for each in recordings]),
+        np.concatenate([np.full(len(each.windows), each.label, np.int64) for each in recordings]),
+    )
+
+
+def count_skipped(recordings: Iterable[CutRecording]) -> dict[str, int]:
+    """What the recordings lost, by reason."""
+    return dict(sum((each.skipped for each in recordings), Counter[str]()))
+
+
+def load_windows(
+    data: Path,
+    *,
+    rate_hz: float,
+    window: int,
+    channels: int = 1,
+    channel: str | None = None,
+    labels: Sequence[str] | None = None,
+    min_rate_hz: float = 0,
+) -> WindowedData:
+    """The windows that a model of this rate, window and channel count would be given from `DATA`.
+
+    With a model's `labels`, the class indices are the model's and any other label is refused.
+    """
+    names = list(labels or ())
+    indices = {name_key(name): index for index, name in enumerate(names)}
+    recordings = []
+    channel_names: tuple[str, ...] = ()
+    for recording in distinct(load_recordings(data, channel=channel, channels=channels)):
+        if recording.rate_hz < min_rate_hz:
+            raise DataError(
+                f"{recording.name} is sampled at {recording.rate_hz:.8g} Hz, and this model needs "
+                f"at least {min_rate_hz:.8g} Hz. Leave it out, or train a model at its rate."
+            )
+        key = name_key(recording.label)
+        if key not in indices:
+            if labels is not None:
+                raise DataError(
+                    f"{recording.name} is labelled {recording.label!r}, which the model does not "
+                    f"know. Leave it out, or use one of: {', '.join(labels)}."
+                )
+            indices[key] = len(names)
+            names.append(recording.label)
+        recordings.append(cut(recording, indices[key], rate_hz, window))
+        channel_names = channel_names or recording.channel_names
+    windows, skipped = gather(recordings), count_skipped(recordings)
+    if not len(windows):
+        raise DataError(
+            f"{data} gives no usable window of {window} samples at {rate_hz:.8g} Hz: "
+            f"{describe_skipped(skipped)}. Give longer or cleaner recordings."
+        )
+    return WindowedData(windows, tuple(names), skipped, channel_names)
+
+
+def describe_skipped(skipped: dict[str, int]) -> str:
+    """Such as `3 clipped windows, 1 recording shorter than a window`."""
+    parts = []
+    for reason, count in sorted(skipped.items()):
+        plural = "" if count == 1 else "s"
+        if reason == TOO_SHORT:
+            parts.append(f"{count} recording{plural} shorter than a window")
+        else:
+            parts.append(
+                f"{count} {reason.replace('not_finite', 'NaN or infinite')} window{plural}"
+            )
+    return ", ".join(parts)

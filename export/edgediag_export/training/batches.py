@@ -1,0 +1,62 @@
+"""Drawing training windows: every class equally often, at any offset, with noise mixed in."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edgediag_export.datasets.noise import add_noise
+from edgediag_export.datasets.splits import Stretch
+from edgediag_export.datasets.windows import LabelledWindows
+from edgediag_export.training.recipe import Recipe
+
+
+class WindowSampler:
+    """Random windows from within stretches of signal, taking the classes in turn."""
+
+    def __init__(self, stretches: Sequence[Stretch], window: int, rng: np.random.Generator) -> None:
+        self._window = window
+        self._rng = rng
+        self._labels = sorted({stretch.label for stretch in stretches})
+        self._signals = {
+            label: [stretch.samples for stretch in stretches if stretch.label == label]
+            for label in self._labels
+        }
+        self._ends = {
+            label: np.cumsum([signal.shape[-1] for signal in signals])
+            for label, signals in self._signals.items()
+        }
+        self._due: list[int] = []
+
+    def draw(self, count: int) -> LabelledWindows:
+        """The next `count` clean windows."""
+        while len(self._due) < count:
+            self._due += self._rng.permutation(self._labels).tolist()
+        labels, self._due = self._due[:count], self._due[count:]
+        windows = []
+        for label in labels:
+            ends = self._ends[label]
+            signal = self._signals[label][ends.searchsorted(self._rng.integers(ends[-1]), "right")]
+            start = self._rng.integers(signal.shape[-1] - self._window + 1)
+            windows.append(signal[:, start : start + self._window])
+        return LabelledWindows(np.stack(windows), np.array(labels, np.int64))
+
+
+def augmented(
+    windows: LabelledWindows, recipe: Recipe, rng: np.random.Generator
+) -> LabelledWindows:
+    """The windows with the recipe's noise, and half of them as if the sensor were turned over."""
+    count = len(windows)
+    snr_db = np.where(
+        rng.random(count) < recipe.clean_share, np.inf, rng.uniform(*recipe.snr_range_db, count)
+    )
+    signs = rng.choice(np.array([-1, 1], np.float32), (count, 1, 1))
+    return LabelledWindows(add_noise(windows.samples * signs, snr_db, rng), windows.labels)
+
+
+def training_batches(
+    stretches: Sequence[Stretch], window: int, recipe: Recipe, rng: np.random.Generator
+) -> Iterator[LabelledWindows]:
+    """Augmented batches without end."""
+    sampler = WindowSampler(stretches, window, rng)
+    while True:
+        yield augmented(sampler.draw(recipe.windows_per_batch(window)), recipe, rng)

@@ -1,0 +1,111 @@
+"""Recordings made ready to train on: checked, brought to one rate and cut into windows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from edgediag.errors import DataError, UsageError
+from edgediag.inference.card import MAX_CHANNELS, UNKNOWN
+from edgediag.sources.rates import check_rate
+from edgediag_export.datasets.labels import name_key
+from edgediag_export.datasets.recordings import LabelledRecording, distinct
+from edgediag_export.datasets.windows import CutRecording, count_skipped, cut
+
+MAX_CLASSES = 1000
+# A measured rate a shade under the nominal one still fills the band that training keeps.
+_RATE_TOLERANCE = 1.01
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Everything that a network may learn from or be scored on."""
+
+    recordings: list[CutRecording]
+    labels: tuple[str, ...]
+    rate_hz: float
+    window: int
+    channels: int
+    channel_names: tuple[str, ...]
+    repeats: int
+    """How many recordings were dropped as copies of another."""
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """What could not be used, by reason."""
+        return count_skipped(self.recordings)
+
+    @property
+    def windows_by_label(self) -> dict[str, int]:
+        """The usable windows of each class."""
+        counts = dict.fromkeys(self.labels, 0)
+        for recording in self.recordings:
+            counts[self.labels[recording.label]] += len(recording.numbers)
+        return counts
+
+    def describe(self) -> str:
+        """One phrase for the model card, naming no file."""
+        specimens = {recording.specimen for recording in self.recordings}
+        of_specimens = "" if None in specimens else f" of {len(specimens)} specimens"
+        seconds = sum(self.windows_by_label.values()) * self.window / self.rate_hz
+        return f"{len(self.recordings)} recordings{of_specimens}, {seconds:.1f} s in all"
+
+
+def prepare(
+    recordings: Iterable[LabelledRecording], *, window: int = 1024, rate_hz: float | None = None
+) -> Corpus:
+    """Cut recordings at `rate_hz`, which by default is the lowest of their rates."""
+    if rate_hz is not None:
+        check_rate(rate_hz)
+    listed = list(recordings)
+    unique = list(distinct(listed))
+    labels = _labels(unique)
+    slowest = min(unique, key=lambda recording: recording.rate_hz)
+    rate_hz = float(rate_hz or slowest.rate_hz)
+    if rate_hz > slowest.rate_hz * _RATE_TOLERANCE:
+        raise UsageError(
+            f"Cannot train at {rate_hz:.8g} Hz: {slowest.name} is sampled at "
+            f"{slowest.rate_hz:.8g} Hz, and the network would know it by its empty top band. "
+            f"Give --rate {slowest.rate_hz:.8g} or less, or leave out the slower recordings."
+        )
+    return Corpus(
+        [cut(each, labels.index(each.label), rate_hz, window) for each in unique],
+        labels,
+        rate_hz,
+        window,
+        channels=_channels(unique),
+        channel_names=unique[0].channel_names,
+        repeats=len(listed) - len(unique),
+    )
+
+
+def _labels(recordings: list[LabelledRecording]) -> tuple[str, ...]:
+    labels = tuple(sorted({recording.label for recording in recordings}))
+    for recording in recordings:
+        if name_key(recording.label) == UNKNOWN:
+            raise DataError(
+                f"{recording.name} is labelled {recording.label!r}, the word that edgediag keeps "
+                "for a signal that it cannot classify. Rename the class or leave it out."
+            )
+    if len(labels) < 2:
+        raise DataError(
+            f"The recordings have only one class ({', '.join(labels)}), and training needs at "
+            "least two. Add recordings with another label."
+        )
+    if len(labels) > MAX_CLASSES:
+        raise DataError(
+            f"The recordings have {len(labels)} classes, and the limit is {MAX_CLASSES}. Check "
+            "that the labels name conditions rather than files."
+        )
+    return labels
+
+
+def _channels(recordings: list[LabelledRecording]) -> int:
+    channels = int(recordings[0].samples.shape[1])
+    if channels > MAX_CHANNELS:
+        raise UsageError(f"A model cannot take {channels} channels. Name at most {MAX_CHANNELS}.")
+    for recording in recordings:
+        if recording.samples.shape[1] != channels:
+            raise DataError(
+                f"{recordings[0].name} gives {channels} channels but {recording.name} gives "
+                f"{recording.samples.shape[1]}. Name as many for every recording."
+            )
+    return channels

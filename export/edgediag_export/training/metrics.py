@@ -1,0 +1,57 @@
+"""What a confusion matrix says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Metrics:
+    """One scoring. A row of `confusion` is a true class, and a column a predicted one."""
+
+    labels: tuple[str, ...]
+    confusion: NDArray[np.int64]
+    snr_db: float | None = None
+
+    @property
+    def windows(self) -> int:
+        """How many windows were scored."""
+        return int(self.confusion.sum())
+
+    @property
+    def accuracy(self) -> float:
+        """The share of windows that got their own label."""
+        return int(self.confusion.trace()) / self.windows
+
+    @property
+    def recall(self) -> dict[str, float | None]:
+        """The accuracy within each class, or None for a class with no windows."""
+        rows = zip(self.labels, self.confusion.diagonal(), self.confusion.sum(1), strict=True)
+        return {label: float(right / total) if total else None for label, right, total in rows}
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean F1 of the classes that have windows."""
+        true, predicted = self.confusion.sum(1), self.confusion.sum(0)
+        present = true > 0
+        return float(np.mean(2 * self.confusion.diagonal()[present] / (true + predicted)[present]))
+
+    def summary(self) -> dict[str, object]:
+        """Every figure as plain data."""
+        return {
+            "snr_db": self.snr_db,
+            "windows": self.windows,
+            "accuracy": self.accuracy,
+            "macro_f1": self.macro_f1,
+            "recall": self.recall,
+            "labels": list(self.labels),
+            "confusion": self.confusion.tolist(),
+        }
+
+
+def confusion_matrix(
+    true: NDArray[np.int64], predicted: NDArray[np.int64], classes: int
+) -> NDArray[np.int64]:
+    """Counts of windows by true and predicted class index."""
+    return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, classes)

@@ -1,0 +1,30 @@
+"""The recipe: every choice about how a network is fitted."""
+
+import math
+from dataclasses import dataclass
+
+_SAMPLES_PER_BATCH = 16384
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """AdamW on a one-cycle schedule. The budget is in steps, so that a seed gives one result."""
+
+    seed: int = 0
+    epochs: int = 15
+    steps_per_epoch: int = 100
+    batch_size: int | None = None
+    """None fits the batch to the window, so that a step takes about the same time for any."""
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.01
+    snr_range_db: tuple[float, float] = (-10, 15)
+    clean_share: float = 0.25
+    """The share of training windows that get no noise."""
+    validation_share: float = 0.1
+    test_share: float = 0.2
+    threads: int = 1
+    """Part of the recipe because it changes the order of sums, and so the weights."""
+
+    def windows_per_batch(self, window: int) -> int:
+        """The batch size for windows of this many samples."""
+        return self.batch_size or min(32, 4 * math.ceil(_SAMPLES_PER_BATCH / window / 4))

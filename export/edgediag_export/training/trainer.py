@@ -1,0 +1,174 @@
+"""From a corpus to a scored checkpoint."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from msgspec import structs
+
+from edgediag.inference.card import Provenance, Score
+from edgediag_export.datasets.bandwidth import BANDWIDTH, band_limit
+from edgediag_export.datasets.splits import Split, Stretch, hold_out_specimens, split_by_time
+from edgediag_export.datasets.windows import CutRecording, LabelledWindows
+from edgediag_export.models import build_network
+from edgediag_export.training.batches import WindowSampler, augmented, training_batches
+from edgediag_export.training.checkpoint import Checkpoint
+from edgediag_export.training.corpus import Corpus
+from edgediag_export.training.evaluation import score
+from edgediag_export.training.fitting import Epoch, best_device, cpu_threads, fit, logits_of
+from edgediag_export.training.metrics import Metrics
+from edgediag_export.training.recipe import Recipe
+
+KNOWN_BEARINGS = "held-out time, known bearings"
+UNSEEN_BEARINGS = "held-out specimens"
+SCORED_SNRS_DB = (None, -4.0)
+_CALIBRATION_WINDOWS = 256
+_CHECK_WINDOWS = 600
+_VALIDATION_WINDOWS = 384
+
+
+class Observer:
+    """Told how training goes. Override what is of interest."""
+
+    def stage(self, split: str, steps: int) -> None:
+        """A network starts to train, for the score on this split."""
+
+    def step(self) -> None:
+        """One batch was fitted."""
+
+    def epoch(self, epoch: Epoch) -> None:
+        """One epoch was validated."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The best epoch's checkpoint, and its scores by split."""
+
+    checkpoint: Checkpoint
+    epoch: int
+    scores: dict[str, list[Metrics]]
+    held_out_specimens: tuple[str, ...] = ()
+    interrupted: bool = False
+
+
+def train(
+    corpus: Corpus,
+    arch: str,
+    recipe: Recipe,
+    *,
+    keep: Callable[[Checkpoint], None] = lambda checkpoint: None,
+    observer: Observer | None = None,
+    score_specimens: bool = True,
+) -> Trained:
+    """Train on every specimen and score on later stretches of time.
+
+    Where there are specimens enough, a second network is then trained without some, only to be
+    scored on them. `keep` is handed each checkpoint that improves on the last, in its weights or
+    its scores. Once there is one, KeyboardInterrupt ends the run early with the best so far.
+    """
+    observer = observer or Observer()
+    trained = None
+    with cpu_threads(recipe.threads):
+        split = _split(corpus, corpus.recordings, recipe)
+        interrupted = False
+        try:
+            observer.stage(KNOWN_BEARINGS, recipe.epochs * recipe.steps_per_epoch)
+            for trained in _improvements(corpus, split, arch, recipe, observer):
+                keep(trained.checkpoint)
+        except KeyboardInterrupt:
+            if trained is None:
+                raise
+            interrupted = True
+        assert trained is not None
+        trained = _with_score(trained, KNOWN_BEARINGS, trained.checkpoint, split.test, recipe)
+        keep(trained.checkpoint)
+        if score_specimens and not interrupted:
+            try:
+                trained = _with_specimen_score(trained, corpus, recipe, observer)
+            except KeyboardInterrupt:
+                interrupted = True
+            if UNSEEN_BEARINGS in trained.scores:
+                keep(trained.checkpoint)
+    return replace(trained, interrupted=interrupted)
+
+
+def _split(corpus: Corpus, recordings: list[CutRecording], recipe: Recipe) -> Split:
+    return split_by_time(recordings, corpus.labels, recipe.validation_share, recipe.test_share)
+
+
+def _improvements(
+    corpus: Corpus, split: Split, arch: str, recipe: Recipe, observer: Observer
+) -> Iterator[Trained]:
+    """Train one network, yielding it after each epoch that is the best so far."""
+    rng = np.random.default_rng(recipe.seed)
+    torch.manual_seed(recipe.seed)
+    network = build_network(
+        arch, classes=len(corpus.labels), channels=corpus.channels, window=corpus.window
+    ).to(best_device())
+    calibration = WindowSampler(split.training, corpus.window, rng).draw(_CALIBRATION_WINDOWS)
+    check = split.test.balanced(_CHECK_WINDOWS)
+    validation = augmented(split.validation.balanced(_VALIDATION_WINDOWS, repeat=True), recipe, rng)
+    # Only what is fitted is filtered: the runtime has no such filter, so no score may have one.
+    limited = [Stretch(band_limit(each.samples), each.label) for each in split.training]
+    batches = training_batches(limited, corpus.window, recipe, rng)
+    for epoch in fit(network, batches, validation, recipe, observer.step):
+        if epoch.best:
+            checkpoint = Checkpoint(
+                arch=arch,
+                labels=corpus.labels,
+                rate_hz=corpus.rate_hz,
+                min_rate_hz=round(2 * BANDWIDTH * corpus.rate_hz, 6),
+                window=corpus.window,
+                channels=corpus.channels,
+                state_dict=copy.deepcopy(network.state_dict()),
+                provenance=Provenance(corpus.describe(), _describe_split(recipe, epoch.number)),
+                calibration=calibration.samples,
+                check_windows=check.samples,
+                check_labels=check.labels,
+            )
+            yield Trained(checkpoint, epoch.number, {})
+        observer.epoch(epoch)
+
+
+def _describe_split(recipe: Recipe, epoch: int) -> str:
+    fitted = 1 - recipe.validation_share - recipe.test_share
+    return (
+        f"By time, with no overlap: the first {fitted:.0%} fitted, the next "
+        f"{recipe.validation_share:.0%} chose epoch {epoch} of {recipe.epochs}, the last "
+        f"{recipe.test_share:.0%} held out. Seed {recipe.seed}."
+    )
+
+
+def _with_score(
+    trained: Trained, split: str, scored: Checkpoint, windows: LabelledWindows, recipe: Recipe
+) -> Trained:
+    network = scored.network().to(best_device())
+    results = [
+        score(lambda x: logits_of(network, x).numpy(), windows, scored.labels, snr_db, recipe.seed)
+        for snr_db in SCORED_SNRS_DB
+    ]
+    before = trained.checkpoint.provenance
+    added = (Score(split, each.accuracy, each.windows, each.snr_db) for each in results)
+    provenance = structs.replace(before, scores=(*before.scores, *added))
+    return replace(
+        trained,
+        checkpoint=replace(trained.checkpoint, provenance=provenance),
+        scores={**trained.scores, split: results},
+    )
+
+
+def _with_specimen_score(
+    trained: Trained, corpus: Corpus, recipe: Recipe, observer: Observer
+) -> Trained:
+    usable = [recording for recording in corpus.recordings if recording.numbers]
+    held_out = hold_out_specimens(usable, recipe.test_share, np.random.default_rng(recipe.seed))
+    if held_out is None:
+        return trained
+    kept, unseen, names = held_out
+    split = _split(corpus, kept, recipe)
+    observer.stage(UNSEEN_BEARINGS, recipe.epochs * recipe.steps_per_epoch)
+    *_, best = _improvements(corpus, split, trained.checkpoint.arch, recipe, observer)
+    scored = _with_score(trained, UNSEEN_BEARINGS, best.checkpoint, unseen, recipe)
+    return replace(scored, held_out_specimens=tuple(names))
