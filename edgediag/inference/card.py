@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 UNKNOWN = "unknown"
 """What the runtime says when it cannot name a class. No class may have this name."""
 
+MIN_WINDOW = 16
 MAX_WINDOW = 1 << 20
 MAX_CHANNELS = 64
 MAX_RATE_HZ = 10_000_000
@@ -39,9 +40,10 @@ class Provenance(Struct, frozen=True):
 
 
 class Reference(Struct, frozen=True):
-    """A synthetic window, as int8 samples, and the answer that it got at export."""
+    """A synthetic window, as int8 multiples of `step`, and the answer that it got at export."""
 
     samples: bytes
+    step: float
     probabilities: tuple[float, ...]
     tolerance: Annotated[float, Meta(gt=0)]
     """How far any log-probability may move before the model is held to be broken."""
@@ -55,7 +57,7 @@ class Card(Struct, frozen=True, kw_only=True):
     labels: Annotated[tuple[str, ...], Meta(min_length=2)]
     rate_hz: _Rate
     min_rate_hz: _Rate
-    window: Annotated[int, Meta(ge=16, le=MAX_WINDOW)]
+    window: Annotated[int, Meta(ge=MIN_WINDOW, le=MAX_WINDOW)]
     channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
     precision: Precision
     parameters: int

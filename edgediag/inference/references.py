@@ -12,9 +12,9 @@ from edgediag.inference.card import Card
 _SMALLEST_PROBABILITY = 1e-9
 
 
-def reference_window(samples: bytes, channels: int) -> Float32Array:
+def reference_window(samples: bytes, step: float, channels: int) -> Float32Array:
     """The model input that a reference's stored samples stand for."""
-    return np.frombuffer(samples, np.int8).reshape(channels, -1) / np.float32(32)
+    return np.frombuffer(samples, np.int8).reshape(channels, -1) * np.float32(step)
 
 
 def distance(first: ArrayLike, second: ArrayLike) -> float:
@@ -26,7 +26,9 @@ def distance(first: ArrayLike, second: ArrayLike) -> float:
 def reproduces_references(card: Card, predict: Callable[[Float32Array], Float32Array]) -> bool:
     """Whether `predict` gives every answer in the card. NaN never does."""
     return all(
-        distance(predict(reference_window(each.samples, card.channels)), each.probabilities)
+        distance(
+            predict(reference_window(each.samples, each.step, card.channels)), each.probabilities
+        )
         <= each.tolerance
         for each in card.references
     )

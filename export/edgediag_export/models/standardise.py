@@ -3,12 +3,12 @@
 from torch import Tensor, nn
 
 # Only there to keep a flat window finite: real signals may be microvolts.
-_EPSILON = 1e-30
+EPSILON = 1e-30
 
 
 def standardise(windows: Tensor) -> Tensor:
     """Zero mean and unit variance for each channel of each window, whatever the gain or unit."""
-    return nn.functional.instance_norm(windows, eps=_EPSILON)
+    return nn.functional.instance_norm(windows, eps=EPSILON)
 
 
 class Deployed(nn.Module):

@@ -1,0 +1,95 @@
+"""`edgediag export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgediag.cli.options import ChannelOption, JsonOption
+from edgediag.errors import ModelError, UsageError, needs_extra
+
+_TIMING_S = 0.5
+
+
+class Precision(StrEnum):
+    INT8 = "int8"
+    FP32 = "fp32"
+
+
+def command(
+    model: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL", help="A checkpoint from `train`, a bare state dict or an ONNX file."
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="FILE.onnx", help="Default: MODEL's name, ending in .onnx."
+        ),
+    ] = None,
+    precision: Annotated[Precision, typer.Option(case_sensitive=False)] = Precision.INT8,
+    arch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A state dict's architecture.")
+    ] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="Class names, in the order of the model's outputs."),
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="The sample rate that it was trained at.")
+    ] = None,
+    window: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Its window. Default: an ONNX file's own, or else 1024."),
+    ] = None,
+    calibration: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Labelled recordings to quantise and check it with."),
+    ] = None,
+    channel: ChannelOption = None,
+    standardise: Annotated[
+        bool,
+        typer.Option("--standardise", help="The ONNX file expects zero mean and unit variance."),
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one checked ONNX file for the device. A checkpoint needs no options."""
+    from edgediag.atomic import check_writable
+    from edgediag.cli.output import print_note
+    from edgediag.host.bench import bench
+    from edgediag.sources.rates import check_rate
+
+    with needs_extra("train"):
+        from edgediag.cli.export_view import show_export
+        from edgediag_export.onnx.exporter import export_model
+        from edgediag_export.onnx.loading import Description, load_candidate
+
+    if not model.is_file():
+        raise ModelError(f"There is no file {model}. Make a checkpoint with `edgediag train`.")
+    is_onnx = model.suffix.lower() == ".onnx"
+    path = output or model.with_suffix(".edgediag.onnx" if is_onnx else ".onnx")
+    check_writable(path)
+    if path.suffix.lower() != ".onnx" or (path.exists() and path.samefile(model)):
+        raise UsageError(f"Will not write {path}. Give -o a new name that ends in .onnx.")
+    description = Description(
+        arch=arch and arch.lower(),
+        labels=None if labels is None else tuple(each.strip() for each in labels.split(",")),
+        rate=None if rate is None else check_rate(rate),
+        window=window,
+        calibration=calibration,
+        channel=channel,
+        standardise=standardise or None,
+    )
+    candidate = load_candidate(model, description)
+    exported = export_model(candidate, path, precision.value, print_note)
+    if exported.card.precision != precision.value:
+        cause = (
+            "no INT8 form passed the check"
+            if exported.quantisable_layers
+            else "none of its layers would run faster in INT8"
+        )
+        print_note(f"Wrote FP32 instead of INT8: {cause}.")
+    show_export(exported, path, candidate.original_name, bench(path, seconds=_TIMING_S), as_json)

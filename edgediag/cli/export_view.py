@@ -1,0 +1,46 @@
+"""What `export` prints."""
+
+import shlex
+from pathlib import Path
+
+from edgediag.cli.output import print_facts, print_json, print_line
+from edgediag.host.bench import Benchmark
+from edgediag_export.onnx.exporter import Exported
+
+
+def show_export(
+    exported: Exported, path: Path, original_name: str, speed: Benchmark, as_json: bool
+) -> None:
+    """Size, latency and agreement."""
+    size = path.stat().st_size
+    if as_json:
+        print_json(
+            {
+                "type": "export",
+                "path": str(path),
+                "precision": exported.card.precision,
+                "int8_layers": exported.int8_layers,
+                "quantisable_layers": exported.quantisable_layers,
+                "bytes": size,
+                "p50_ms": speed.p50_ms,
+                "agreements": exported.agreements,
+            }
+        )
+        return
+    precision = exported.card.precision.upper()
+    if 0 < exported.int8_layers < exported.quantisable_layers:
+        spared = exported.quantisable_layers - exported.int8_layers
+        precision += f", with {spared} of {exported.quantisable_layers} layers kept in float"
+    facts = {
+        "Wrote": str(path),
+        "Precision": precision,
+        "Size": f"{size / 1000:,.0f} kB",
+        "Latency": f"{speed.p50_ms:.3f} ms a window (median, one thread, this machine)",
+    }
+    for each in exported.agreements:
+        facts["Clean" if each.limit.snr_db is None else f"{each.limit.snr_db:g} dB SNR"] = (
+            f"agrees with {original_name} on {each.agreement:.1%} of {each.windows} windows; "
+            f"accuracy {each.accuracy:.1%} against {each.original_accuracy:.1%}"
+        )
+    print_facts(facts)
+    print_line(f"Next: edgediag classify FILE.wav --model {shlex.quote(str(path))}")

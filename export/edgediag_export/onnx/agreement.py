@@ -1,0 +1,100 @@
+"""The gate: an exported model must answer as its original does, on clean and on noisy windows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from edgediag.arrays import Float32Array
+from edgediag.errors import ModelError
+from edgediag.inference.session import open_session
+from edgediag_export.datasets.noise import add_noise
+from edgediag_export.onnx.candidate import Candidate, Predictor
+
+# A window on which the original all but ties two classes may fall either way.
+_TIE = 0.002
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What an export may lose at one noise level."""
+
+    snr_db: float | None
+    least_agreement: float
+    most_accuracy_lost: float
+    most_shift: float
+
+
+# Quantisation harms noisy windows first: they lie closer to the boundaries between classes.
+LIMITS = (
+    Limit(snr_db=None, least_agreement=0.995, most_accuracy_lost=0.005, most_shift=0.01),
+    Limit(snr_db=-8.0, least_agreement=0.98, most_accuracy_lost=0.01, most_shift=0.02),
+)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How an export compares with its original at one noise level."""
+
+    limit: Limit
+    windows: int
+    agreement: float
+    shift: float
+    """The mean share of probability that moved between classes."""
+    original_accuracy: float
+    accuracy: float
+
+    @property
+    def passes(self) -> bool:
+        return (
+            self.agreement >= self.limit.least_agreement
+            and self.shift <= self.limit.most_shift
+            and self.original_accuracy - self.accuracy <= self.limit.most_accuracy_lost + 1e-9
+        )
+
+
+def runner(model: onnx.ModelProto) -> Predictor:
+    """The model on onnxruntime, a window at a time as on the device."""
+    session, name = open_session(model.SerializeToString()), model.graph.input[0].name
+    return lambda windows: np.concatenate([session.run(None, {name: w[None]})[0] for w in windows])
+
+
+def probability_shift(first: Float32Array, second: Float32Array) -> float:
+    """The total variation distance between two models' answers, averaged over windows."""
+    return float(np.abs(first - second).sum(1).mean() / 2)
+
+
+class Gate:
+    """The check windows at each noise level, and the original's answers to them."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        rng = np.random.default_rng(0)
+        clean = candidate.check_windows
+        self._labels: NDArray[np.int64] = candidate.check_labels
+        self._trials = []
+        for limit in LIMITS:
+            windows = clean if limit.snr_db is None else add_noise(clean, limit.snr_db, rng)
+            expected = candidate.original(windows)
+            if not np.isfinite(expected).all():
+                raise ModelError("The model answers NaN to ordinary windows. Train it again.")
+            self._trials.append((limit, windows, expected))
+
+    def check(self, predict: Predictor) -> tuple[Agreement, ...]:
+        """Compare `predict` with the original at each level."""
+        return tuple(
+            self._compare(limit, expected, predict(windows))
+            for limit, windows, expected in self._trials
+        )
+
+    def _compare(self, limit: Limit, expected: Float32Array, actual: Float32Array) -> Agreement:
+        chosen = actual.argmax(1)
+        agrees = expected[np.arange(len(chosen)), chosen] >= expected.max(1) - _TIE
+        return Agreement(
+            limit=limit,
+            windows=len(chosen),
+            agreement=float(agrees.mean()),
+            shift=probability_shift(expected, actual),
+            original_accuracy=float((expected.argmax(1) == self._labels).mean()),
+            accuracy=float((chosen == self._labels).mean()),
+        )

@@ -1,0 +1,175 @@
+"""A block in standard ONNX operators: what runs when our kernels are not loaded.
+
+Blocks exchange `[1, 1, steps, channels]` tensors. A float convolution is fastest on onnxruntime as
+a 2-D one with channels first, and an integer one with channels last, so a body transposes where it
+has to. Once the bodies are inlined, onnxruntime cancels the transposes between them and folds
+whatever is computed from constants alone.
+"""
+
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from edgediag_export.onnx.block_call import BlockCall, Plan
+from edgediag_export.onnx.blocks import LINEAR, Block, Convolution, Grid, Quantised, Residual
+
+TO_CHANNELS_FIRST = (0, 3, 1, 2)
+TO_CHANNELS_LAST = (0, 2, 3, 1)
+
+
+class _Body:
+    def __init__(self, call: BlockCall, channels_first: bool) -> None:
+        self.nodes: list[NodeProto] = []
+        self.given = call.constants.keys()
+        self.channels_first = channels_first
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        result = f"t{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [result], **attributes))
+        return result
+
+    def constant(self, value: Any, dtype: Any = np.int64) -> str:
+        return self.op("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
+
+    def reshape(self, tensor: str, *shape: int) -> str:
+        return self.op("Reshape", tensor, self.constant(shape))
+
+    def enter(self, tensor: str) -> str:
+        return (
+            self.op("Transpose", tensor, perm=TO_CHANNELS_FIRST) if self.channels_first else tensor
+        )
+
+    def leave(self, tensor: str) -> str:
+        return (
+            self.op("Transpose", tensor, perm=TO_CHANNELS_LAST) if self.channels_first else tensor
+        )
+
+    def spatial(self, kind: str, tensor: str, *inputs: str, **attributes: Any) -> str:
+        """Apply an operator that is only defined with channels first."""
+        if self.channels_first:
+            return self.op(kind, tensor, *inputs, **attributes)
+        turned = self.op("Transpose", tensor, perm=TO_CHANNELS_FIRST)
+        result = self.op(kind, turned, *inputs, **attributes)
+        return self.op("Transpose", result, perm=TO_CHANNELS_LAST)
+
+    def per_channel(self, vector: str) -> str:
+        return (
+            self.reshape(vector, 1, -1, 1, 1) if self.channels_first else self.reshape(vector, -1)
+        )
+
+    def affine(self, tensor: str, scale: str, shift: str, channels: int) -> str:
+        if self.channels_first and scale in self.given:
+            # As a convolution it is one pass, and takes in the sum and activation after it.
+            weights = self.reshape(scale, -1, 1, 1, 1)
+            bias = [shift] if shift in self.given else []
+            return self.op("Conv", tensor, weights, *bias, group=channels)
+        for kind, vector in (("Mul", scale), ("Add", shift)):
+            if vector in self.given:
+                tensor = self.op(kind, tensor, self.per_channel(vector))
+        return tensor
+
+    def activate(self, tensor: str, slope: float) -> str:
+        if slope == LINEAR:
+            return tensor
+        return self.op("LeakyRelu", tensor, alpha=slope) if slope else self.op("Relu", tensor)
+
+    def grid(self, grid: Grid) -> tuple[str, str]:
+        return self.constant(grid.step, np.float32), self.constant(grid.zero, np.uint8)
+
+    def convolve(self, tensor: str, name: str, layer: Convolution, plan: Plan) -> str:
+        outputs, inputs, taps = layer.weights.shape
+        if layer.is_pointwise and not layer.is_depthwise and not self.channels_first:
+            sums = self._multiply(tensor, name, outputs, plan.get(layer))
+            return self.activate(sums, layer.slope)
+        weights = self.reshape(f"{name}_weights", outputs, inputs, 1, taps)
+        geometry = {
+            "kernel_shape": [1, taps],
+            "strides": [1, layer.stride],
+            "dilations": [1, layer.dilation],
+            "pads": [0, layer.padding[0], 0, layer.padding[1]],
+            "group": outputs if layer.is_depthwise else 1,
+        }
+        if layer not in plan:
+            sums = self.spatial("Conv", tensor, weights, f"{name}_bias", **geometry)
+            return self.activate(sums, layer.slope)
+        source, target = self.grid(plan[layer].input_grid), self.grid(plan[layer].output_grid)
+        bias = self.op("Div", f"{name}_bias", self.op("Mul", f"{name}_steps", source[0]))
+        codes = self.spatial(
+            "QLinearConv",
+            self.op("QuantizeLinear", tensor, *source),
+            *source,
+            weights,
+            f"{name}_steps",
+            self.constant(0, np.int8),
+            *target,
+            self.op("Cast", self.op("Round", bias), to=TensorProto.INT32),
+            **geometry,
+        )
+        sums = self.op("DequantizeLinear", codes, *target)
+        # A grid that starts at zero has already rectified.
+        rectified = layer.slope == 0 and plan[layer].output_grid.zero == 0
+        return sums if rectified else self.activate(sums, layer.slope)
+
+    def _multiply(self, tensor: str, name: str, outputs: int, quantised: Quantised | None) -> str:
+        matrix = self.op("Transpose", self.reshape(f"{name}_weights", outputs, -1))
+        if quantised is None:
+            return self.op("Add", self.op("MatMul", tensor, matrix), f"{name}_bias")
+        step, zero = self.grid(quantised.input_grid)
+        sums = self.op("MatMulInteger", self.op("QuantizeLinear", tensor, step, zero), matrix, zero)
+        scaled = self.op(
+            "Mul",
+            self.op("Cast", sums, to=TensorProto.FLOAT),
+            self.op("Mul", step, f"{name}_steps"),
+        )
+        return self.op("Add", scaled, f"{name}_bias")
+
+    def weighted_residual(self, residual: Residual) -> str:
+        tensor, gate, channels = self.enter("residual"), "gate", residual.layout.channels
+        if "gate_kernel" in self.given:
+            row, kernel = self.reshape(gate, 1, 1, -1), self.reshape("gate_kernel", 1, 1, -1)
+            gate = self.op("Sigmoid", self.op("Conv", row, kernel, auto_pad="SAME_UPPER"))
+        if residual.gate and "residual_scale" in self.given and not self.channels_first:
+            factor = self.op("Mul", self.per_channel(gate), "residual_scale")
+            return self.op("Mul", tensor, factor)
+        if residual.gate:
+            tensor = self.op("Mul", tensor, self.per_channel(gate))
+        return self.affine(tensor, "residual_scale", "", channels)
+
+    def mean(self, tensor: str, steps: int) -> str:
+        if self.channels_first:
+            return self.reshape(self.op("GlobalAveragePool", tensor), 1, -1)
+        weights = self.op(
+            "ConstantOfShape",
+            self.constant([1, steps]),
+            value=numpy_helper.from_array(np.array([1 / steps], np.float32)),
+        )
+        return self.op("MatMul", weights, self.reshape(tensor, steps, -1))
+
+
+def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) -> list[NodeProto]:
+    """Nodes from the call's inputs to `output`, and to `mean` if the block has one."""
+    body = _Body(call, channels_first)
+    features = body.enter("input")
+    if block.dense:
+        features = body.convolve(features, "dense", block.dense, plan)
+    if block.depthwise:
+        linked = body.affine(features, "link_scale", "link_shift", len(block.depthwise.bias))
+        filtered = body.convolve(linked, "depthwise", block.depthwise, plan)
+        axis = 1 if channels_first else 3
+        features = (
+            body.op("Concat", features, filtered, axis=axis) if block.concatenates else filtered
+        )
+    features = body.affine(features, "scale", "shift", block.output_layout.channels)
+    if block.residual:
+        features = body.op("Add", features, body.weighted_residual(block.residual))
+    features = body.activate(features, block.slope)
+    if block.pool > 1:
+        kind, width = "MaxPool" if block.pools_maximum else "AveragePool", [1, block.pool]
+        features = body.spatial(kind, features, kernel_shape=width, strides=width)
+    results = {"output": body.leave(features)}
+    if block.means:
+        results["mean"] = body.mean(features, block.output_layout.steps)
+    return body.nodes + [
+        helper.make_node("Identity", [tensor], [name]) for name, tensor in results.items()
+    ]

@@ -1,0 +1,87 @@
+"""A block as the inputs and attributes of the node that calls it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgediag.arrays import Float64Array
+from edgediag_export.onnx.blocks import Block, Convolution, Quantised
+
+DOMAIN = "edgediag"
+DOMAIN_VERSION = 1
+OPERATOR = "Block"
+INPUTS = (
+    "input",
+    "residual",
+    "gate",
+    "gate_kernel",
+    "dense_weights",
+    "dense_steps",
+    "dense_bias",
+    "link_scale",
+    "link_shift",
+    "depthwise_weights",
+    "depthwise_steps",
+    "depthwise_bias",
+    "scale",
+    "shift",
+    "residual_scale",
+)
+
+Plan = Mapping[Convolution, Quantised]
+"""The convolutions that run in integers. The rest stay in float."""
+
+
+@dataclass
+class BlockCall:
+    """The constants and attributes of one call. A constant that would do nothing is left out."""
+
+    constants: dict[str, NDArray[Any]] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+    def add_unless_all(self, name: str, values: Float64Array, neutral: float) -> None:
+        if (values != neutral).any():
+            self.constants[name] = values.astype(np.float32)
+
+
+def describe_call(block: Block, plan: Plan) -> BlockCall:
+    """What the file stores for `block`."""
+    call = BlockCall()
+    for name, convolution in (("dense", block.dense), ("depthwise", block.depthwise)):
+        if convolution:
+            _describe_convolution(call, name, convolution, plan.get(convolution))
+    if block.link:
+        call.add_unless_all("link_scale", block.link.scale, 1)
+        call.add_unless_all("link_shift", block.link.shift, 0)
+    call.add_unless_all("scale", block.affine.scale, 1)
+    call.add_unless_all("shift", block.affine.shift, 0)
+    if block.residual:
+        call.add_unless_all("residual_scale", block.residual.scale, 1)
+        if block.residual.gate_kernel is not None:
+            call.constants["gate_kernel"] = block.residual.gate_kernel
+    call.attributes |= {
+        "concatenates": int(block.concatenates),
+        "slope": block.slope,
+        "pool": block.pool,
+        "pools_maximum": int(block.pools_maximum),
+    }
+    return call
+
+
+def _describe_convolution(
+    call: BlockCall, name: str, convolution: Convolution, quantised: Quantised | None
+) -> None:
+    geometry = [convolution.stride, convolution.dilation, *convolution.padding]
+    call.attributes |= {f"{name}_geometry": geometry, f"{name}_slope": convolution.slope}
+    if quantised is None:
+        call.constants[f"{name}_weights"] = convolution.weights.astype(np.float32)
+        call.constants[f"{name}_bias"] = convolution.bias.astype(np.float32)
+        return
+    call.constants[f"{name}_weights"] = quantised.weights
+    call.constants[f"{name}_steps"] = quantised.weight_steps
+    call.constants[f"{name}_bias"] = quantised.bias
+    call.attributes[f"{name}_input_step"] = quantised.input_grid.step
+    call.attributes[f"{name}_input_zero"] = quantised.input_grid.zero

@@ -1,0 +1,28 @@
+"""A model on its way to export, whatever kind of file it came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from edgediag.arrays import Float32Array
+from edgediag.inference.card import Card
+
+Predictor = Callable[[Float32Array], Float32Array]
+"""From `[n, channels, window]` samples to `[n, classes]` probabilities."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Candidate:
+    """A plain graph, the original that it must agree with, and windows to hold it to that."""
+
+    plain: onnx.ModelProto
+    original: Predictor
+    original_name: str
+    card: Card
+    """Complete but for the precision and the references."""
+    calibration: Float32Array
+    check_windows: Float32Array
+    check_labels: NDArray[np.int64]

@@ -1,0 +1,110 @@
+"""Export: the most quantised form of a model that passes the gate, written with its card."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import onnx
+
+from edgediag.arrays import Float32Array
+from edgediag.atomic import check_writable, replacing
+from edgediag.errors import ModelError
+from edgediag.inference.card import METADATA_KEY, Card, Precision
+from edgediag.inference.classifier import Classifier
+from edgediag_export.datasets.noise import add_noise
+from edgediag_export.onnx.agreement import Agreement, Gate, probability_shift, runner
+from edgediag_export.onnx.block_call import Plan
+from edgediag_export.onnx.blocks import Block, Convolution
+from edgediag_export.onnx.candidate import Candidate
+from edgediag_export.onnx.graph import Graph
+from edgediag_export.onnx.lowering import lower
+from edgediag_export.onnx.matching import find_blocks
+from edgediag_export.onnx.quantisation import calibrate, worth_quantising
+from edgediag_export.onnx.reference_windows import make_references
+
+_CALIBRATION_SNR_DB = (-10, 10)
+_SENSITIVITY_WINDOWS = 64
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What was written, and how it did at the gate."""
+
+    card: Card
+    agreements: tuple[Agreement, ...]
+    quantisable_layers: int
+    int8_layers: int
+
+
+def export_model(
+    candidate: Candidate,
+    path: Path,
+    precision: Precision = "int8",
+    report: Callable[[str], None] = lambda _: None,
+) -> Exported:
+    """Write `candidate` to `path`, or raise ModelError and leave `path` as it was."""
+    check_writable(path)
+    gate = Gate(candidate)
+    blocks = find_blocks(Graph(candidate.plain))
+    layers = worth_quantising(blocks)
+    for plan in _plans(candidate, blocks, layers if precision == "int8" else []):
+        model = lower(candidate.plain, blocks, plan)
+        predict = runner(model)
+        agreements = gate.check(predict)
+        if all(each.passes for each in agreements):
+            break
+        if plan:
+            report(f"With {len(plan)} of {len(layers)} layers in INT8: {_failure(agreements)}.")
+    else:
+        raise ModelError(
+            f"Even in FP32 the export differs from {candidate.original_name}: "
+            f"{_failure(agreements)}. Nothing was written."
+        )
+    card = msgspec.structs.replace(
+        candidate.card,
+        precision="int8" if plan else "fp32",
+        references=make_references(candidate, [predict]),
+    )
+    onnx.helper.set_model_props(model, {METADATA_KEY: card.to_json()})
+    with replacing(path) as scratch:
+        scratch.write_bytes(model.SerializeToString())
+        Classifier(scratch)
+    return Exported(card, agreements, len(layers), len(plan))
+
+
+def _failure(agreements: tuple[Agreement, ...]) -> str:
+    worst = next(each for each in agreements if not each.passes)
+    level = "clean" if worst.limit.snr_db is None else f"{worst.limit.snr_db:g} dB"
+    return (
+        f"{worst.agreement:.1%} agreement on {level} windows, {worst.shift:.1%} of the probability "
+        f"moved, accuracy {worst.original_accuracy:.1%} to {worst.accuracy:.1%}"
+    )
+
+
+def _with_noisy_copies(clean: Float32Array) -> Float32Array:
+    rng = np.random.default_rng(1)
+    snr_db = rng.uniform(*_CALIBRATION_SNR_DB, len(clean))
+    return np.concatenate([clean, add_noise(clean, snr_db, rng)])
+
+
+def _plans(candidate: Candidate, blocks: list[Block], layers: list[Convolution]) -> Iterator[Plan]:
+    """All of `layers` in INT8, then with the 1, 2, 4... most sensitive in float, then none."""
+    if layers:
+        windows = _with_noisy_copies(candidate.calibration)
+        quantised = calibrate(candidate.plain, layers, windows)
+        yield quantised
+        # Ranked on calibration windows, so that the check windows only ever judge.
+        sample = windows[:: max(1, len(windows) // _SENSITIVITY_WINDOWS)]
+        expected = runner(candidate.plain)(sample)
+
+        def harm(layer: Convolution) -> float:
+            alone = lower(candidate.plain, blocks, {layer: quantised[layer]})
+            return probability_shift(expected, runner(alone)(sample))
+
+        ranked, spared = sorted(layers, key=harm, reverse=True), 1
+        while spared < len(ranked):
+            yield {layer: quantised[layer] for layer in ranked[spared:]}
+            spared *= 2
+    yield {}

@@ -1,0 +1,203 @@
+"""What `export` takes: our checkpoints, bare state dicts and other people's ONNX classifiers."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from edgediag.arrays import Float32Array
+from edgediag.errors import DataError, ModelError, UsageError
+from edgediag.inference.card import UNKNOWN, Card, Provenance
+from edgediag_export.datasets.labels import name_key
+from edgediag_export.datasets.windows import load_windows
+from edgediag_export.models import build_network
+from edgediag_export.models.counts import count_macs, count_parameters
+from edgediag_export.models.standardise import Deployed
+from edgediag_export.onnx.candidate import Candidate, Predictor
+from edgediag_export.onnx.foreign import adopt
+from edgediag_export.onnx.graph import Graph
+from edgediag_export.onnx.tracing import trace, with_merged_branches
+from edgediag_export.training.checkpoint import Checkpoint, is_checkpoint, load_checkpoint, load_raw
+
+_DEFAULT_WINDOW = 1024
+_MOST_WINDOWS = 900
+_FEWEST_WINDOWS = 12
+_BATCH = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What the user says of a model that does not describe itself. Each field is an option."""
+
+    arch: str | None = None
+    labels: tuple[str, ...] | None = None
+    rate: float | None = None
+    window: int | None = None
+    calibration: Path | None = None
+    channel: str | None = None
+    standardise: bool | None = None
+
+    def given(self) -> list[str]:
+        return [each.name for each in fields(self) if getattr(self, each.name) is not None]
+
+
+def load_candidate(path: Path, description: Description) -> Candidate:
+    """Read `path` as whichever kind of model it is."""
+    if path.suffix.lower() == ".onnx":
+        return _from_onnx(path, description)
+    stored = load_raw(path)
+    if not is_checkpoint(stored):
+        return _from_state_dict(path, stored, description)
+    if description.given():
+        options = ", ".join(f"--{name}" for name in description.given())
+        raise UsageError(f"{path} is a checkpoint, which describes itself. Leave out {options}.")
+    return from_checkpoint(load_checkpoint(path))
+
+
+def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
+    """Trace a trained network."""
+    network, shape = checkpoint.network(), (checkpoint.channels, checkpoint.window)
+    return Candidate(
+        plain=trace(with_merged_branches(network), *shape),
+        original=_in_batches(Deployed(network).eval()),
+        original_name="PyTorch",
+        card=Card(
+            architecture=checkpoint.arch,
+            labels=checkpoint.labels,
+            rate_hz=checkpoint.rate_hz,
+            min_rate_hz=checkpoint.min_rate_hz,
+            window=checkpoint.window,
+            channels=checkpoint.channels,
+            precision="fp32",
+            parameters=count_parameters(network),
+            macs=count_macs(network, *shape),
+            provenance=checkpoint.provenance,
+        ),
+        calibration=checkpoint.calibration,
+        check_windows=checkpoint.check_windows,
+        check_labels=checkpoint.check_labels,
+    )
+
+
+def _in_batches(network: nn.Module) -> Predictor:
+    def predict(windows: Float32Array) -> Float32Array:
+        with torch.no_grad():
+            return torch.cat(
+                [network(each) for each in torch.tensor(windows).split(_BATCH)]
+            ).numpy()
+
+    return predict
+
+
+def _required(path: Path, kind: str, told: Description) -> tuple[tuple[str, ...], float, Path]:
+    if told.labels is None or told.rate is None or told.calibration is None:
+        raise UsageError(
+            f"{path} is {kind}, which does not describe itself. Give --labels (the class names in "
+            "the order of its outputs), --rate and --calibration (labelled recordings)."
+        )
+    keys = {name_key(label) for label in told.labels}
+    if len(told.labels) < 2 or len(keys) < len(told.labels) or keys & {"", UNKNOWN}:
+        raise UsageError(
+            f"--labels {','.join(told.labels)} must name two or more different classes, "
+            f"none of them {UNKNOWN!r}."
+        )
+    return told.labels, told.rate, told.calibration
+
+
+def _windows(
+    data: Path, labels: tuple[str, ...], rate_hz: float, shape: tuple[int, int], channel: str | None
+) -> tuple[Float32Array, Float32Array, NDArray[np.int64]]:
+    """Every third window to calibrate with, and the others and their labels to check with."""
+    windows = load_windows(
+        data,
+        rate_hz=rate_hz,
+        min_rate_hz=rate_hz,
+        channels=shape[0],
+        window=shape[1],
+        channel=channel,
+        labels=labels,
+    ).windows.balanced(_MOST_WINDOWS)
+    if len(windows) < _FEWEST_WINDOWS:
+        raise DataError(
+            f"{data} gives {len(windows)} windows, and calibration needs {_FEWEST_WINDOWS} or more."
+        )
+    checks = np.arange(len(windows)) % 3 > 0
+    return windows.samples[~checks], windows.samples[checks], windows.labels[checks]
+
+
+def _from_state_dict(path: Path, stored: Any, told: Description) -> Candidate:
+    if told.arch is None:
+        raise UsageError(
+            f"{path} is not an edgediag checkpoint. If it is a bare state dict, give --arch, "
+            "--labels, --rate and --calibration."
+        )
+    labels, rate_hz, data = _required(path, "a bare state dict", told)
+    shape = (len(told.channel.split(",")) if told.channel else 1, told.window or _DEFAULT_WINDOW)
+    network = build_network(told.arch, classes=len(labels), channels=shape[0], window=shape[1])
+    try:
+        network.load_state_dict(stored)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        cause = str(error).split("\n\t")[:2][-1].strip()[:200]
+        raise ModelError(
+            f"{path} is not a state dict of {told.arch} with {len(labels)} classes and {shape[0]} "
+            f"channel(s) ({cause}). Check --arch, --labels and --channel, or export it to ONNX "
+            "with its own code and give that file."
+        ) from error
+    calibration, check_windows, check_labels = _windows(data, labels, rate_hz, shape, told.channel)
+    return from_checkpoint(
+        Checkpoint(
+            arch=told.arch,
+            labels=labels,
+            rate_hz=rate_hz,
+            min_rate_hz=rate_hz,
+            channels=shape[0],
+            window=shape[1],
+            state_dict=network.state_dict(),
+            provenance=_unknown_provenance(path),
+            calibration=calibration,
+            check_windows=check_windows,
+            check_labels=check_labels,
+        )
+    )
+
+
+def _from_onnx(path: Path, told: Description) -> Candidate:
+    if told.arch is not None:
+        raise UsageError(f"{path} is an ONNX file, which has its own graph. Leave out --arch.")
+    foreign = adopt(path, window=told.window, standardise=bool(told.standardise))
+    labels, rate_hz, data = _required(path, "someone else's ONNX model", told)
+    if len(labels) != foreign.classes:
+        raise UsageError(f"{path} has {foreign.classes} outputs, but --labels names {len(labels)}.")
+    shape = (foreign.channels, foreign.window)
+    calibration, check_windows, check_labels = _windows(data, labels, rate_hz, shape, told.channel)
+    plain, original = foreign.with_probabilities(calibration)
+    graph = Graph(plain)
+    card = Card(
+        architecture="imported",
+        labels=labels,
+        rate_hz=rate_hz,
+        min_rate_hz=rate_hz,
+        channels=foreign.channels,
+        window=foreign.window,
+        precision="fp32",
+        parameters=sum(each.size for each in graph.constants.values() if each.dtype.kind == "f"),
+        macs=graph.macs(),
+        provenance=_unknown_provenance(path),
+    )
+    return Candidate(
+        plain=plain,
+        original=original,
+        original_name="the original",
+        card=card,
+        calibration=calibration,
+        check_windows=check_windows,
+        check_labels=check_labels,
+    )
+
+
+def _unknown_provenance(path: Path) -> Provenance:
+    return Provenance(data=f"imported from {path.name}", split="not known")

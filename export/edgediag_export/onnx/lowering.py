@@ -1,0 +1,149 @@
+"""Rewriting a plain graph as calls to fused blocks, each a model-local function."""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+
+import numpy as np
+import onnx
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from edgediag_export.onnx.block_body import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, write_body
+from edgediag_export.onnx.block_call import (
+    DOMAIN,
+    DOMAIN_VERSION,
+    INPUTS,
+    OPERATOR,
+    Plan,
+    describe_call,
+)
+from edgediag_export.onnx.blocks import Block, Layout
+from edgediag_export.onnx.graph import Graph, tensors_read
+
+# The first that lets several functions share a name, as overloads.
+_IR_VERSION = 10
+
+
+def _row_shape(layout: Layout) -> list[int]:
+    return [1, 1, layout.steps, layout.channels]
+
+
+def _rows_name(tensor: str, layout: Layout) -> str:
+    return f"{tensor}/rows{layout.channel_axis}"
+
+
+class _Lowering:
+    """Keeps, for each tensor, the node that makes it. What no output needs is never written."""
+
+    def __init__(self, plain: onnx.ModelProto, blocks: Sequence[Block], plan: Plan) -> None:
+        self.plain, self.plan, self.graph = plain, plan, Graph(plain)
+        self.producer = dict(self.graph.producer)
+        self.constants = {each.name: each for each in plain.graph.initializer}
+        self.functions: dict[str, onnx.FunctionProto] = {}
+        self.shapes: dict[str, list[int]] = {}
+        self.means = {
+            tensor: f"block{index}/mean"
+            for index, block in enumerate(blocks)
+            for tensor in block.means
+        }
+        for index, block in enumerate(blocks):
+            self._add_block(f"block{index}", block)
+
+    def _add(self, node: NodeProto) -> str:
+        self.producer |= dict.fromkeys(node.output, node)
+        return str(node.output[0])
+
+    def _reshape(self, source: str, target: str, shape: Sequence[int]) -> str:
+        name = "shape_" + "x".join(map(str, shape))
+        self.constants[name] = numpy_helper.from_array(np.array(shape, np.int64), name)
+        return self._add(helper.make_node("Reshape", [source, name], [target]))
+
+    def _as_rows(self, tensor: str, layout: Layout) -> str:
+        rows = _rows_name(tensor, layout)
+        if rows in self.producer:
+            return rows
+        if not layout.channels_first or 1 in (layout.channels, layout.steps):
+            return self._reshape(tensor, rows, _row_shape(layout))
+        image = self._reshape(tensor, f"{rows}/in", [1, layout.channels, 1, layout.steps])
+        return self._add(helper.make_node("Transpose", [image], [rows], perm=TO_CHANNELS_LAST))
+
+    def _restore(self, rows: str, tensor: str, layout: Layout) -> None:
+        if layout.channels_first and 1 not in (layout.channels, layout.steps):
+            turn = helper.make_node("Transpose", [rows], [f"{rows}/out"], perm=TO_CHANNELS_FIRST)
+            rows = self._add(turn)
+        self._reshape(rows, tensor, layout.shape)
+
+    def _add_block(self, name: str, block: Block) -> None:
+        call = describe_call(block, self.plan)
+        inputs = {"input": self._as_rows(block.input, block.input_layout)}
+        if residual := block.residual:
+            inputs["residual"] = self._as_rows(residual.tensor, residual.layout)
+            if residual.gate:
+                inputs["gate"] = self.means.get(residual.gate, residual.gate)
+        for role, values in call.constants.items():
+            inputs[role] = f"{name}/{role}"
+            self.constants[inputs[role]] = numpy_helper.from_array(values, inputs[role])
+        outputs = {"output": _rows_name(block.output, block.output_layout)}
+        self.shapes[outputs["output"]] = _row_shape(block.output_layout)
+        self._restore(outputs["output"], block.output, block.output_layout)
+        for tensor in block.means:
+            outputs["mean"] = self.means[tensor]
+            self.shapes[outputs["mean"]] = [1, block.output_layout.channels]
+            self._reshape(outputs["mean"], tensor, self.graph.shapes[tensor])
+        arguments = [inputs.get(role, "") for role in INPUTS]
+        node = helper.make_node(
+            OPERATOR, arguments, list(outputs.values()), name, domain=DOMAIN, **call.attributes
+        )
+        node.overload = name
+        self._add(node)
+        # Integer operators want channels last; one layout throughout saves the transposes.
+        channels_first = block.input_layout.channels_first and not self.plan
+        self.functions[name] = helper.make_function(
+            DOMAIN,
+            OPERATOR,
+            INPUTS,
+            list(outputs),
+            write_body(block, call, self.plan, channels_first),
+            [each for each in self.plain.opset_import if not each.domain],
+            attributes=list(call.attributes),
+            overload=name,
+        )
+
+    def _needed_nodes(self) -> list[NodeProto]:
+        depends: dict[str, list[str]] = {}
+        pending = sorted(self.graph.outputs)
+        while pending:
+            node = self.producer[pending.pop()]
+            if node.output[0] not in depends:
+                sources = [self.producer.get(tensor) for tensor in tensors_read(node)]
+                depends[node.output[0]] = [source.output[0] for source in sources if source]
+                pending += depends[node.output[0]]
+        return [self.producer[tensor] for tensor in TopologicalSorter(depends).static_order()]
+
+    def model(self) -> onnx.ModelProto:
+        nodes = self._needed_nodes()
+        read = {tensor for node in nodes for tensor in tensors_read(node)}
+        calls = [node for node in nodes if node.domain == DOMAIN]
+        graph = helper.make_graph(
+            nodes,
+            "classifier",
+            self.plain.graph.input,
+            self.plain.graph.output,
+            [constant for name, constant in self.constants.items() if name in read],
+            value_info=[
+                helper.make_tensor_value_info(tensor, TensorProto.FLOAT, self.shapes[tensor])
+                for node in calls
+                for tensor in node.output
+            ],
+        )
+        return helper.make_model(
+            graph,
+            ir_version=_IR_VERSION,
+            producer_name="edgediag",
+            opset_imports=[*self.plain.opset_import, helper.make_opsetid(DOMAIN, DOMAIN_VERSION)],
+            functions=[*self.plain.functions, *(self.functions[node.overload] for node in calls)],
+        )
+
+
+def lower(plain: onnx.ModelProto, blocks: Sequence[Block], plan: Plan) -> onnx.ModelProto:
+    """`plain` with its blocks fused, and the convolutions in `plan` in integers."""
+    return _Lowering(plain, blocks, plan).model()

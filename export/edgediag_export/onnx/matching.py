@@ -1,0 +1,186 @@
+"""Finding the fused blocks in a plain graph, whatever architecture it came from."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from onnx import NodeProto
+
+from edgediag_export.onnx import operators
+from edgediag_export.onnx.blocks import LINEAR, Affine, Block, Convolution, Layout, Residual
+from edgediag_export.onnx.graph import Graph, attribute
+
+_Part = TypeVar("_Part")
+
+
+class _Walk:
+    """A path down the graph that takes in each next node while nothing else needs its input."""
+
+    def __init__(self, graph: Graph, claimed: set[str], tensor: str, channels_first: bool) -> None:
+        self.graph = graph
+        self.claimed = set(claimed)
+        self.tensor = tensor
+        self.channels_first = channels_first
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.graph.shapes[self.tensor], self.channels_first)
+
+    def fork(self) -> "_Walk":
+        return _Walk(self.graph, self.claimed, self.tensor, self.channels_first)
+
+    def enter(self, node: NodeProto) -> None:
+        self.tensor = node.output[0]
+        self.claimed.add(self.tensor)
+
+    def take(self, read: Callable[[NodeProto], _Part | None]) -> _Part | None:
+        node = self.graph.sole_consumer(self.tensor)
+        if (
+            node is None
+            or node.output[0] in self.claimed
+            or node.output[0] not in self.graph.shapes
+        ):
+            return None
+        part = read(node)
+        if part is not None:
+            self.enter(node)
+        return part
+
+    def affines(self) -> Affine:
+        total = Affine.identity(self.layout.channels)
+        while step := self.take(lambda node: operators.read_affine(self.graph, node, self.layout)):
+            total = total.then(step)
+        return total
+
+    def slope(self) -> float:
+        slope = self.take(lambda node: operators.read_slope(self.graph, node))
+        return LINEAR if slope is None else slope
+
+    def convolution(self, node: NodeProto, bare: Convolution) -> tuple[Convolution, Affine]:
+        """The convolution with all that folds into it, and the affine after its activation."""
+        self.enter(node)
+        folded = self.affines()
+        whole = replace(
+            bare,
+            weights=bare.weights * folded.scale[:, None, None],
+            bias=bare.bias * folded.scale + folded.shift,
+            sums=self.tensor,
+        )
+        return replace(whole, slope=self.slope()), self.affines()
+
+
+def find_blocks(graph: Graph) -> list[Block]:
+    """Every block, each as large as it can be, in the order of their first nodes."""
+    blocks: dict[str, Block] = {}
+    claimed: set[str] = set()
+    for node in graph.nodes:
+        if node.output[0] in claimed:
+            continue
+        start = _start_at_convolution(graph, claimed, node) or _start_at_affine(
+            graph, claimed, node, blocks
+        )
+        if start:
+            block, walk = start
+            _finish(block, walk)
+            blocks[block.output], claimed = block, walk.claimed
+    return list(blocks.values())
+
+
+def _start_at_convolution(
+    graph: Graph, claimed: set[str], node: NodeProto
+) -> tuple[Block, _Walk] | None:
+    bare = operators.read_convolution(graph, node)
+    if bare is None:
+        return None
+    walk = _Walk(graph, claimed, bare.input, bare.input_layout.channels_first)
+    convolution, affine = walk.convolution(node, bare)
+    block = Block(bare.input, bare.input_layout, walk.tensor, walk.layout, affine)
+    if convolution.is_depthwise:
+        block.depthwise = convolution
+        return block, walk
+    block.dense = convolution
+    return block, _add_depthwise(block, walk)
+
+
+def _start_at_affine(
+    graph: Graph, claimed: set[str], node: NodeProto, blocks: dict[str, Block]
+) -> tuple[Block, _Walk] | None:
+    """A second normalisation and activation after a block make a block with no convolution."""
+    before = blocks.get(node.input[0]) if node.input else None
+    affine = operators.read_affine(graph, node, before.output_layout) if before else None
+    if before is None or affine is None:
+        return None
+    layout = before.output_layout
+    walk = _Walk(graph, claimed, before.output, layout.channels_first)
+    walk.enter(node)
+    return Block(before.output, layout, walk.tensor, layout, affine), walk
+
+
+def _add_depthwise(block: Block, walk: _Walk) -> _Walk:
+    """Take in a depthwise convolution of the dense result, alone or concatenated after it."""
+    graph, dense_result = walk.graph, walk.tensor
+    readers = graph.consumers[dense_result]
+    if not walk.channels_first or dense_result in graph.outputs or len(readers) not in (1, 2):
+        return walk
+    bare = operators.read_convolution(graph, readers[0])
+    if bare is None or not bare.is_depthwise:
+        return walk
+    further = walk.fork()
+    depthwise, affine = further.convolution(readers[0], bare)
+    if len(readers) == 2:
+        halves = [dense_result, further.tensor]
+        joined = further.take(
+            lambda node: (
+                (
+                    node.op_type == "Concat"
+                    and list(node.input) == halves
+                    and attribute(node, "axis") % len(walk.layout.shape) == 1
+                )
+                or None
+            )
+        )
+        if not joined:
+            return walk
+        block.concatenates = True
+        affine = block.affine.beside(affine)
+    block.link, block.depthwise, block.affine = block.affine, depthwise, affine
+    return further
+
+
+def _finish(block: Block, walk: _Walk) -> None:
+    """Take in the residual, normalisation, activation, pooling and means that follow."""
+    graph = walk.graph
+    residual = walk.take(lambda node: _read_residual(walk, node))
+    later = walk.affines()
+    block.affine = block.affine.then(later)
+    block.residual = replace(residual, scale=later.scale) if residual else None
+    block.slope = walk.slope()
+    if width := walk.take(lambda node: operators.read_pool(node, walk.layout)):
+        block.pool, block.pools_maximum = width, graph.producer[walk.tensor].op_type == "MaxPool"
+    block.output, block.output_layout = walk.tensor, walk.layout
+    block.means = tuple(
+        node.output[0]
+        for node in graph.consumers[walk.tensor]
+        if operators.is_mean_over_time(graph, node, walk.layout)
+    )
+
+
+def _read_residual(walk: _Walk, node: NodeProto) -> Residual | None:
+    graph, layout = walk.graph, walk.layout
+    if node.op_type != "Add":
+        return None
+    (added,) = (name for name in node.input if name != walk.tensor)
+    if graph.shapes.get(added) != layout.shape or added in graph.constants:
+        return None
+    ones = np.ones(layout.channels)
+    product = graph.producer.get(added)
+    if product and product.op_type == "Mul" and graph.sole_consumer(added):
+        for tensor, gate in (product.input, product.input[::-1]):
+            is_gate = gate in graph.shapes and operators.is_per_channel(graph.shapes[gate], layout)
+            if is_gate and graph.shapes.get(tensor) == layout.shape:
+                attention = operators.read_channel_attention(graph, gate)
+                return Residual(
+                    tensor, layout, ones, *(attention or (graph.before_reshapes(gate), None))
+                )
+    return Residual(added, layout, ones)
