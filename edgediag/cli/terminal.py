@@ -35,13 +35,18 @@ class LiveView:
         """Note one event."""
         if isinstance(event, GapEvent):
             self._gaps += 1
-            return
+            if event.lost_samples is None:
+                self._show(_no_signal(event))
+        else:
+            self._windows += 1
+            self._history.append(event.label)
+            self._show(event)
+
+    def _show(self, event: WindowEvent) -> None:
         changed = not self._changes or self._changes[-1].verdict != event.verdict
         if changed and event.verdict_reason != "settling":
             self._changes.append(event)
-        self._history.append(event.label)
         self._latest = event
-        self._windows += 1
 
     def __rich__(self) -> Panel:
         latest = self._latest
@@ -79,6 +84,14 @@ class LiveView:
             )
             for number, event in enumerate(list(self._changes))
         ]
+
+
+def _no_signal(gap: GapEvent) -> WindowEvent:
+    """What to show in place of a verdict that may have gone stale."""
+    message = wording.describe(gap).strip()
+    return WindowEvent(
+        t=gap.t, label=UNKNOWN, message=message, verdict=UNKNOWN, verdict_reason="gap"
+    )
 
 
 def _label(label: str, reason: str | None) -> Text:

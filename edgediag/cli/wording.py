@@ -20,7 +20,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def support(summary: Summary) -> str:
+def _support(summary: Summary) -> str:
     """How many windows stand behind the verdict."""
     if summary.verdict != UNKNOWN:
         return f"{summary.counts[summary.verdict]:,} of {counted(summary.windows, 'window')}"
@@ -29,10 +29,7 @@ def support(summary: Summary) -> str:
     return ", ".join(f"{count:,} {label}" for label, count in summary.counts.items())
 
 
-def signal(summary: Summary) -> str:
-    """What was read, or nothing if no sample was."""
-    if summary.rate_hz is None:
-        return ""
+def _signal(summary: Summary) -> str:
     text = f"{summary.seconds:.1f} s of {', '.join(summary.channels)} at {summary.rate_hz:.8g} Hz"
     if summary.gaps:
         text += f", {counted(summary.gaps, 'gap')}, {counted(summary.lost_samples, 'sample')} lost"
@@ -41,8 +38,8 @@ def signal(summary: Summary) -> str:
 
 def evidence(summary: Summary) -> str:
     """The sentences that follow a verdict."""
-    facts = "; ".join(filter(None, [support(summary), signal(summary)]))
-    return f"{facts}. {summary.message or ''}".rstrip()
+    facts = f"{_support(summary)}; {_signal(summary)}." if summary.rate_hz else ""
+    return f"{facts} {summary.message or ''}".strip()
 
 
 def describe(event: Event) -> str:

@@ -32,7 +32,7 @@ class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
     reason: str | None = None
     message: str | None = None
     windows: int = 0
-    counts: dict[str, int] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    counts: dict[str, int] = {}
     seconds: float = 0.0
     rate_hz: float | None = None
     channels: tuple[str, ...] = ()

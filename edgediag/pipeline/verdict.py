@@ -89,15 +89,15 @@ class Smoother:
             return verdict
         if not (is_healthy(verdict.label) or verdict == _NO_MAJORITY):
             return verdict
-        seen = f"first seen at {self._first_sustained_s:.1f} s"
+        seen = f"confirmed at {self._first_sustained_s:.1f} s"
         if self._sustained == {self._live.label}:
             return Verdict(
                 self._live.label, message=f"The fault was {seen} and is there at the end."
             )
-        if len(self._sustained) > 1 and verdict == _NO_MAJORITY:
+        if len(self._sustained) != 1 and verdict == _NO_MAJORITY:
             return verdict
         names = ", ".join(sorted(self._sustained)) or "of no one class"
-        return Verdict(UNKNOWN, "intermittent", f"A fault ({names}), {seen}, came and went.")
+        return Verdict(UNKNOWN, "intermittent", f"A fault ({names}), {seen}, did not hold steady.")
 
 
 def _decide(votes: Counter[Verdict]) -> Verdict:

@@ -14,7 +14,6 @@ from edgediag.sources.text_lines import LineDecoder
 
 # Longer than the 16 ms for which a USB adapter holds bytes back.
 _QUIET_S = 0.05
-_PATIENCE_S = 5.0
 _BUSY = "another program is using it. Close that program, such as a serial monitor."
 _OPEN_REMEDIES: dict[int | None, str] = {
     errno.ENOENT: "there is no such device. Plug the board in and look in /dev/serial/by-id/.",
@@ -31,29 +30,35 @@ def serial_frames(
     rate_hz: float,
     stopped: Callable[[], bool] = lambda: False,
     notify: Callable[[str], None] = lambda _: None,
+    patience_s: float = 5.0,
 ) -> Iterator[Frame | Gap]:
-    """Frames from a port that prints lines of numbers, until it closes or `stopped` says so."""
+    """Frames from a port that prints lines of numbers, until it closes or `stopped` says so.
+
+    After `patience_s` without a sample, `notify` is told why, and the signal has a gap.
+    """
     check_rate(rate_hz)
     unreadable = (
         f"{device} sends no lines of numbers that can be read at {baud} baud. Check --baud, and "
         "that the board prints one sample a line, such as 0.12,-0.40,9.79."
     )
-    silent = f"Nothing has come from {device} for {_PATIENCE_S:g} s. Still waiting."
+    silent = f"Nothing has come from {device} for {patience_s:g} s. Still waiting."
     with _open(device, baud) as port:
         # A board that is already talking was probably joined in the middle of a line.
         data = _read(port)
         decoder = LineDecoder(rate_hz, mid_line=bool(data))
         notify(f"Reading {device} at {baud} baud. Ctrl-C ends with a summary.")
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + patience_s
         undecoded = False
         while data is not None and not stopped():
             undecoded = undecoded or bool(data)
             for item in decoder.feed(data):
                 yield item
-                deadline, undecoded = time.monotonic() + _PATIENCE_S, False
+                deadline, undecoded = time.monotonic() + patience_s, False
             if time.monotonic() > deadline:
                 notify(unreadable if undecoded else silent)
                 deadline = math.inf
+                if decoder.channels:
+                    yield Gap(None, "the signal stopped")
             data = _read(port)
     yield from decoder.finish()
     if undecoded and not decoder.channels:
