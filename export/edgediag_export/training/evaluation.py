@@ -20,7 +20,7 @@ _ZIP_MAGIC = b"PK"
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """A model of either kind. `predict` maps `[n, channels, window]` to a row of class scores each."""
+    """A model of either kind. `predict` gives a row of class scores for each window."""
 
     labels: tuple[str, ...]
     rate_hz: float

@@ -1,0 +1,74 @@
+import json
+import signal
+import subprocess
+
+import pytest
+import soundfile
+
+from support.commands import EDGEDIAG, events
+from support.models import LABELS, signal_of, write_model
+
+
+@pytest.fixture
+def folders(tmp_path):
+    for label, rate_hz in zip(LABELS, (48000, 12000, 16000), strict=True):
+        (tmp_path / "data" / label).mkdir(parents=True)
+        soundfile.write(
+            tmp_path / "data" / label / "a.wav", signal_of(label, 0.3, rate_hz), rate_hz
+        )
+    return "data"
+
+
+def test_real_recordings_are_learned_and_recognised_at_another_load(edgediag, recordings, tmp_path):
+    def manifest(name, **numbers):
+        rows = [f"{recordings}/cwru/{number}.wav,{label}" for label, number in numbers.items()]
+        (tmp_path / name).write_text("\n".join(["path,label", *rows]))
+        return name
+
+    learned = manifest("load0.csv", healthy=97, inner_race=105, outer_race=130)
+    text = edgediag("train", learned, "--window", 256, "--epochs", 1).stdout
+    assert "256 samples at 12000 Hz" in text
+    assert "This score is for known bearings" in text
+    other = manifest("load1.csv", inner_race=106, outer_race=131)
+    (clean,) = events(edgediag("evaluate", "lmafcnn.pt", other, "--json").stdout)
+    assert clean["accuracy"] > 0.95
+    assert clean["recall"]["healthy"] is None
+
+
+def test_ctrl_c_leaves_a_scored_checkpoint(folders, tmp_path):
+    from edgediag_export.training.checkpoint import load_checkpoint
+
+    command = [EDGEDIAG, "train", folders, "--window", "64", "--epochs", "999", "--json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            data, epoch = (json.loads(process.stdout.readline()) for _ in range(2))
+        finally:
+            process.send_signal(signal.SIGINT)
+        *_, last = events(process.stdout.read())
+    assert (data["rate_hz"], epoch["number"]) == (12000, 1)
+    assert (process.returncode, last["interrupted"]) == (130, True)
+    assert load_checkpoint(tmp_path / "lmafcnn.pt").provenance.scores[0].windows == 33
+
+
+def test_a_missing_file_is_named_and_nothing_is_written(edgediag, tmp_path):
+    (tmp_path / "m.csv").write_text("path,label\ngone.wav,ball\n")
+    assert "gone.wav (line 2)" in edgediag("train", "m.csv", status=1).stderr
+    assert [each.name for each in tmp_path.iterdir()] == ["m.csv"]
+
+
+def test_evaluate_scores_an_onnx_model_at_each_snr(edgediag, folders, tmp_path):
+    model = write_model(tmp_path / "m.onnx")
+    done = edgediag("evaluate", model, folders, "--snr", "clean", -20, "--json", "--snr", 30)
+    scores = events(done.stdout, "score")
+    assert [each["snr_db"] for each in scores] == [None, -20, 30]
+    assert scores[0]["confusion"] == [[3, 0, 0], [0, 3, 0], [0, 0, 3]]
+    # In noise the model hears only a high pitch.
+    assert scores[1]["recall"] == {"healthy": 0, "inner_race": 0, "outer_race": 1}
+    table = edgediag("evaluate", "--snr", -20, model, folders).stdout
+    assert "-20 dB: accuracy 33.33%, macro F1 0.167 on 9 windows" in table
+    assert table.splitlines()[-1].split() == ["outer_race", "0", "0", "3", "100.0%"]
+
+
+@pytest.mark.parametrize("level", ["nan", "loud"])
+def test_a_bad_snr_is_refused_by_name(edgediag, level):
+    assert level in edgediag("evaluate", "m.onnx", "data", "--snr", level, status=2).stderr
