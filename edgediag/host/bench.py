@@ -3,8 +3,10 @@
 import os
 import time
 from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 
@@ -52,7 +54,7 @@ def _check_settings(seconds: float, threads: int) -> None:
         raise UsageError(f"Cannot run {threads} threads here. Choose 1 to {cores}.")
 
 
-def bench(path: str | os.PathLike[str] | None, *, seconds: float, threads: int = 1) -> Benchmark:
+def bench(path: Path | None, *, seconds: float, threads: int = 1) -> Benchmark:
     """Time a model file, or the built-in model, for `seconds` and at least `MIN_RUNS` windows."""
     _check_settings(seconds, threads)
     classifier = Classifier(path, threads=threads)
@@ -75,6 +77,16 @@ def bench(path: str | os.PathLike[str] | None, *, seconds: float, threads: int =
         memory_mb=footprint.model_mb if footprint else None,
         process_memory_mb=footprint.process_mb if footprint else None,
     )
+
+
+def bench_all(
+    paths: Sequence[Path | None], *, seconds: float, threads: int = 1
+) -> Iterator[Benchmark]:
+    """Time each model in turn, having first refused any that does not load."""
+    for path in paths:
+        Classifier(path)
+    for path in paths:
+        yield bench(path, seconds=seconds, threads=threads)
 
 
 def _time_windows(classifier: Classifier, seconds: float) -> Float64Array:
