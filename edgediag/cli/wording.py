@@ -32,7 +32,11 @@ def _support(summary: Summary) -> str:
 def _signal(summary: Summary) -> str:
     text = f"{summary.seconds:.1f} s of {', '.join(summary.channels)} at {summary.rate_hz:.8g} Hz"
     if summary.gaps:
-        text += f", {counted(summary.gaps, 'gap')}, {counted(summary.lost_samples, 'sample')} lost"
+        text += f", {counted(summary.gaps, 'gap')}"
+    if summary.uncounted_gaps:
+        text += f" ({summary.uncounted_gaps:,} of unknown length)"
+    if summary.lost_samples:
+        text += f", {counted(summary.lost_samples, 'sample')} lost"
     return text
 
 

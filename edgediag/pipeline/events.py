@@ -38,6 +38,8 @@ class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
     channels: tuple[str, ...] = ()
     gaps: int = 0
     lost_samples: int = 0
+    uncounted_gaps: int = 0
+    """Gaps whose length is unknown, and so is missing from `lost_samples`."""
 
 
 Event = WindowEvent | GapEvent | Summary

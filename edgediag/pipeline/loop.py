@@ -34,7 +34,7 @@ class Pipeline:
         self._previous: Frame | None = None
         self._columns: list[int] = []
         self._start_s = self._end_s = 0.0
-        self._gaps = self._lost_samples = 0
+        self._gaps = self._uncounted_gaps = self._lost_samples = 0
         self.windows = 0
 
     def push(self, item: Frame | Gap) -> Iterator[WindowEvent | GapEvent]:
@@ -72,6 +72,7 @@ class Pipeline:
             channels=tuple(frame.channels[index] for index in self._columns) if frame else (),
             gaps=self._gaps,
             lost_samples=self._lost_samples,
+            uncounted_gaps=self._uncounted_gaps,
         )
 
     def _unannounced_gap(self, frame: Frame) -> Gap | None:
@@ -86,6 +87,7 @@ class Pipeline:
     def _break(self, gap: Gap) -> Iterator[WindowEvent | GapEvent]:
         yield from self.flush()
         self._gaps += 1
+        self._uncounted_gaps += gap.lost_samples is None
         self._lost_samples += gap.lost_samples or 0
         yield GapEvent(t=round(self._end_s, 6), lost_samples=gap.lost_samples, cause=gap.cause)
         lost_s = None

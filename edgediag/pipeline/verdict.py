@@ -47,7 +47,7 @@ class Smoother:
         self._recent: deque[Verdict] = deque()
         self._recent_votes: Counter[Verdict] = Counter()
         self._votes: Counter[Verdict] = Counter()
-        self._live = _SETTLING
+        self._latest_class = UNKNOWN
         self._sustained: set[str] = set()
         self._first_sustained_s: float | None = None
 
@@ -58,22 +58,23 @@ class Smoother:
         self._recent_votes[vote] += 1
         if len(self._recent) > self._horizon:
             self._recent_votes[self._recent.popleft()] -= 1
-        self._live = _decide(self._recent_votes)
-        if len(self._recent) < _SETTLING_WINDOWS and self._live.label != UNKNOWN:
-            self._live = _SETTLING
+        live = _decide(self._recent_votes)
+        if len(self._recent) < _SETTLING_WINDOWS and live.label != UNKNOWN:
+            live = _SETTLING
+        if live.label != UNKNOWN:
+            self._latest_class = live.label
         faulty = sum(count for each, count in self._recent_votes.items() if is_fault(each.label))
         if faulty >= MAJORITY * self._horizon:
             if self._first_sustained_s is None:
                 self._first_sustained_s = t
-            if is_fault(self._live.label):
-                self._sustained.add(self._live.label)
-        return self._live
+            if is_fault(live.label):
+                self._sustained.add(live.label)
+        return live
 
     def forget_recent(self) -> None:
         """Start the live verdict afresh, since the machine may have changed unseen."""
         self._recent.clear()
         self._recent_votes.clear()
-        self._live = _SETTLING
 
     def counts(self) -> dict[str, int]:
         """Windows by label, commonest first."""
@@ -90,10 +91,8 @@ class Smoother:
         if not (is_healthy(verdict.label) or verdict == _NO_MAJORITY):
             return verdict
         seen = f"confirmed at {self._first_sustained_s:.1f} s"
-        if self._sustained == {self._live.label}:
-            return Verdict(
-                self._live.label, message=f"The fault was {seen} and is there at the end."
-            )
+        if self._sustained == {self._latest_class}:
+            return Verdict(self._latest_class, message=f"The fault was {seen} and has not cleared.")
         if len(self._sustained) != 1 and verdict == _NO_MAJORITY:
             return verdict
         names = ", ".join(sorted(self._sustained)) or "of no one class"

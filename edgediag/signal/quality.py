@@ -9,7 +9,9 @@ from edgediag.arrays import Float32Array
 
 CLIPPED_SHARE = 0.02
 STUCK_SHARE = 0.25
-_FLAT_LEVELS = 3
+_FLICKER_LEVELS = 3
+_FLICKER_SHARE = 0.99
+_MAX_FLAT_LEVELS = 8
 # A span of a few float32 steps of the offset is rounding, not vibration.
 _ROUNDING = 4e-7
 # Rounding a sine fills its top level at most 2.4 times as much as the next one.
@@ -45,7 +47,7 @@ def _channel_fault(samples: Float32Array) -> Fault | None:
         return Fault.FLAT
     repeats = np.count_nonzero(samples[1:] == samples[:-1])
     often_repeats = repeats >= STUCK_SHARE * len(samples)
-    if often_repeats and len(np.unique(samples)) <= _FLAT_LEVELS:
+    if often_repeats and _only_flickers(samples):
         return Fault.FLAT
     at_rails = np.count_nonzero(samples == low) + np.count_nonzero(samples == high)
     if at_rails >= CLIPPED_SHARE * len(samples) and _is_clipped(samples):
@@ -53,6 +55,13 @@ def _channel_fault(samples: Float32Array) -> Fault | None:
     if often_repeats and _longest_run(samples) >= STUCK_SHARE * len(samples):
         return Fault.FLAT
     return None
+
+
+def _only_flickers(samples: Float32Array) -> bool:
+    """Whether the signal is below the converter's resolution. Rare impacts add many levels."""
+    counts = np.sort(np.unique(samples, return_counts=True)[1])
+    commonest = int(counts[-_FLICKER_LEVELS:].sum())
+    return len(counts) <= _MAX_FLAT_LEVELS and commonest >= _FLICKER_SHARE * len(samples)
 
 
 def _is_clipped(samples: Float32Array) -> bool:

@@ -5,6 +5,7 @@ from edgediag import Classifier
 from edgediag.pipeline.events import GapEvent
 from edgediag.pipeline.loop import run
 from edgediag.signal.frames import Frame, Gap
+from edgediag.sources.files import file_frames
 from support.models import signal_of, write_model
 
 
@@ -43,7 +44,8 @@ def test_a_signal_mostly_broken_up_by_gaps_is_unknown(classifier):
 
 def test_the_live_verdict_starts_afresh_after_a_gap_of_unknown_length(classifier):
     items = [frame(signal_of("healthy")), Gap(None), frame(signal_of("outer_race"), 12000)]
-    after = list(run(items, classifier))[12:-1]
+    *after, summary = list(run(items, classifier))[12:]
+    assert (summary.lost_samples, summary.uncounted_gaps) == (0, 1)
     assert [window.verdict for window in after[:3]] == ["unknown", "unknown", "outer_race"]
 
 
@@ -52,6 +54,13 @@ def test_clipping_is_seen_although_resampling_hides_it(classifier):
     *windows, summary = run([frame(samples, rate_hz=64000)], classifier)
     assert {(window.reason, window.probabilities) for window in windows} == {("clipped", None)}
     assert (summary.verdict, summary.reason) == ("unknown", "clipped")
+
+
+@pytest.mark.parametrize("time", ["06-12-39", "06-22-39"])
+def test_a_real_stopped_rig_is_unknown(classifier, recordings, time):
+    frames = file_frames(recordings / "ims_run_to_failure" / f"2004-02-19-{time}.wav")
+    *_, summary = run(frames, classifier)
+    assert (summary.counts, summary.reason) == ({"unknown": 11}, "flat")
 
 
 def test_one_nan_spoils_one_window(classifier):

@@ -30,6 +30,7 @@ CASES = {
     "frequent fault": ("hhi" * 20, "unknown", "no_majority"),
     "late fault": ("h" * 500 + "o" * 10, "outer_race", None),
     "late fault, other names": ("n" * 500 + "o" * 10, "outer_race", None),
+    "late fault, then clipping": ("h" * 500 + "o" * 10 + "?" * 20, "outer_race", None),
     "fault halfway": ("h" * 50 + "o" * 50, "outer_race", None),
     "passing fault": ("h" * 200 + "o" * 10 + "h" * 200, "unknown", "intermittent"),
     "late fault of no one class": ("h" * 500 + "io" * 10, "unknown", "intermittent"),

@@ -22,6 +22,7 @@ CASES = {
     "tiny": (NOISE * 1e-9, None),
     "on mid-scale": (NOISE + 32768, None),
     "one touch of the rail": (NOISE.clip(-2.8, 2.8), None),
+    "impacts in silence": (np.where(TIME % 128 == 0, NOISE * 50, NOISE * 0.3).round(), None),
     "one NaN": (replaced(7, np.nan), Fault.NOT_FINITE),
     "infinity": (replaced(7, -np.inf), Fault.NOT_FINITE),
     "zeros": (NOISE * 0, Fault.FLAT),
