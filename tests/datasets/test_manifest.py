@@ -40,7 +40,7 @@ def listed(tmp_path):
         "\ufeff" + CLEAN,
         "Pump trials, March\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
-        CLEAN + "# checked twice\n",
+        CLEAN + "# checked twice\n#old.wav,ball\n",
         'note,label,path\n"new, greased",healthy,a.wav\n,inner_race,rig/b.wav',
     ],
 )
@@ -52,7 +52,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(listed, tmp_path, text):
 
 
 def test_utf16_and_optional_columns(listed):
-    text = "path;label;specimen;rate;channel\na.wav;Käfig;B1;12000,5;x\nrig/b.wav;käfig;b1;;\n"
+    text = "path;label;specimen;rate;channel\na.wav;Käfig;B1;12 000,5;x\nrig/b.wav;käfig;b1;;\n"
     first, second = listed(text, "utf-16")
     assert (first.label, first.specimen, first.rate_hz, first.channel) == (
         "Käfig",
@@ -75,6 +75,8 @@ def test_utf16_and_optional_columns(listed):
         ("file,class\na.wav,ball\n", "no row names the columns path and label"),
         ("path,label\n", "lists no recordings"),
         (CLEAN + "gone.wav,ball\n", r"gone.wav \(line 4\)"),
+        ("take,path,label\n#1,gone.wav,ball\n", r"gone.wav \(line 2\)"),
+        (CLEAN + "a.wav,ball\0\n", "control characters"),
         (CLEAN + "a.wav,\n", "line 4, has no label"),
         (CLEAN + "a.wav,ball,deep\n", "line 4, has more cells"),
         ('path,label\na.wav,"ball\nrig/b.wav,cage\n', "Close its double quote"),

@@ -54,8 +54,8 @@ def _evaluate(
     from edgediag_export.training.evaluation import check_snr, open_scorer, score
 
     levels = [_snr_db(text) for text in snr or [_CLEAN]]
-    for level in filter(None, levels):
-        check_snr(level)
+    for snr_db in filter(None, levels):
+        check_snr(snr_db)
     with needs_extra("train"):
         scorer = open_scorer(model)
     found = scorer.windows_of(data, channel)

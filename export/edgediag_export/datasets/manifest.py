@@ -71,8 +71,7 @@ def _rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         line = header_line + reader.line_num
         cells = [cell.strip() for cell in row]
         named = dict(zip(names, cells, strict=False))
-        is_comment = bool(cells) and cells[0].startswith("#")
-        if not any(cells) or (is_comment and not (path.parent / named.get("path", "")).is_file()):
+        if not any(cells) or _is_comment(cells[0], named, path.parent):
             continue
         if any(cells[len(names) :]):
             raise DataError(
@@ -81,6 +80,14 @@ def _rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             )
         if [cell.casefold() for cell in cells[: len(names)]] != names:
             yield line, named
+
+
+def _is_comment(first: str, cells: dict[str, str], folder: Path) -> bool:
+    """A remark or a row switched off with `#`, but not a row whose first value starts with one."""
+    if not first.startswith("#"):
+        return False
+    switched_off = first == cells.get("path") and not (folder / first).is_file()
+    return switched_off or not cells.get("label")
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
@@ -103,6 +110,8 @@ def _entry(cells: dict[str, str], manifest: Path, line: int) -> Entry:
             raise DataError(f"{where} has no {name}. Fill it in or remove the row.")
         if "\n" in cells[name]:
             raise DataError(f"{where} has a {name} of several lines. Close its double quote.")
+    if re.search(r"[\x00-\x08\x0e-\x1f]", cells["label"]):
+        raise DataError(f"{where} has control characters in {cells['label']!r}. Retype the label.")
     path = manifest.parent / cells["path"]
     if not path.is_file():
         path = manifest.parent / cells["path"].replace("\\", "/")
@@ -122,7 +131,7 @@ def _rate_hz(text: str, where: str) -> float:
             "Write it in Hz with no thousands separator, such as 12000."
         )
     try:
-        rate_hz = float(text.replace(",", "."))
+        rate_hz = float("".join(text.split()).replace(",", "."))
     except ValueError:
         rate_hz = 0
     if not 1 <= rate_hz <= MAX_RATE_HZ:

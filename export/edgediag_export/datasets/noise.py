@@ -14,4 +14,6 @@ def add_noise(windows: Float32Array, snr_db: ArrayLike, rng: np.random.Generator
     """
     ratio = 10 ** (-np.asarray(snr_db, np.float64).reshape(-1, 1, 1) / 20)
     deviation = ratio * windows.std(-1, keepdims=True, dtype=np.float64)
-    return windows + deviation.astype(np.float32) * rng.standard_normal(windows.shape, np.float32)
+    noise = deviation.astype(np.float32) * rng.standard_normal(windows.shape, np.float32)
+    noisy: Float32Array = windows + noise
+    return noisy

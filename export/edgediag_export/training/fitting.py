@@ -51,9 +51,8 @@ def logits_of(network: nn.Module, windows: Float32Array) -> Tensor:
     """The network's eval-mode logits for raw `[n, channels, window]` samples, on the CPU."""
     device = next(network.parameters()).device
     network.eval()
-    batches = torch.from_numpy(windows).split(
-        max(2, _SAMPLES_PER_SCORING_BATCH // windows.shape[-1])
-    )
+    size = max(2, _SAMPLES_PER_SCORING_BATCH // windows.shape[-1])
+    batches = torch.split(torch.from_numpy(windows), size)
     with torch.no_grad():
         return torch.cat([network(standardise(batch.to(device))).cpu() for batch in batches])
 
@@ -68,7 +67,7 @@ def fit(
     """Train in place, pausing after each epoch so that the caller can keep the best weights."""
     device = next(network.parameters()).device
     # Decay on slopes, scales and biases would shift activations rather than regularise.
-    groups = [
+    groups: list[dict[str, object]] = [
         {"params": [each for each in network.parameters() if each.ndim > 1]},
         {"params": [each for each in network.parameters() if each.ndim <= 1], "weight_decay": 0},
     ]
