@@ -1,0 +1,36 @@
+import os
+import pty
+import subprocess
+import time
+from contextlib import suppress
+
+from edgediag.pipeline.demo import ONSET_S, SECONDS
+from support.commands import EDGEDIAG, events
+
+
+def test_the_verdict_goes_from_healthy_to_the_simulated_fault(edgediag):
+    done = edgediag("demo", "--json")
+    *windows, summary = events(done.stdout)
+    assert {each["verdict"] for each in windows if 0.5 < each["t"] < ONSET_S} == {"healthy"}
+    assert {each["verdict"] for each in windows if each["t"] > ONSET_S + 1.5} == {"outer_race"}
+    assert (summary["type"], summary["verdict"]) == ("summary", "outer_race")
+    assert "simulated" in summary["source"]
+    assert "simulated" in done.stderr
+
+
+def test_a_terminal_gets_the_live_view_in_real_time():
+    screen, terminal = pty.openpty()
+    start = time.monotonic()
+    shown = b""
+    with subprocess.Popen([EDGEDIAG, "demo"], stdout=terminal, env={"TERM": "xterm"}) as demo:
+        os.close(terminal)
+        with suppress(OSError):  # Linux ends a pseudo-terminal with an error.
+            while piece := os.read(screen, 65536):
+                shown += piece
+    os.close(screen)
+    assert demo.returncode == 0
+    assert time.monotonic() - start > SECONDS
+    verdicts = [line for line in shown.splitlines() if b"Verdict" in line]
+    assert any(b"healthy" in line for line in verdicts)
+    assert b"outer_race" in verdicts[-1]
+    assert b"simulated" in shown
