@@ -1,4 +1,4 @@
-"""Failures, sorted by what the caller can do about them. A message gives the value and the remedy."""
+"""Failures, sorted by what the caller can do. A message gives the value and the remedy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

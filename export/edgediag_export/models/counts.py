@@ -14,4 +14,4 @@ def count_macs(network: nn.Module, channels: int, window: int) -> int:
     """Multiply-accumulates in the convolutions and matrix products of one window."""
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         network.eval()(torch.zeros(1, channels, window))
-    return counter.get_total_flops() // 2
+    return int(counter.get_total_flops()) // 2

@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
+from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 
 from edgediag.arrays import Float32Array
@@ -18,6 +20,9 @@ from edgediag_export.models.standardise import EPSILON
 from edgediag_export.models.standardise import standardise as standardised
 from edgediag_export.onnx.candidate import Predictor
 from edgediag_export.onnx.tracing import INPUT_NAME, OPSET, OUTPUT_NAME, simplify
+
+_Step = tuple[str, list[str], dict[str, Any]]
+"""An operator, its constant inputs and its attributes."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Foreign:
 
     @property
     def _channels_last(self) -> bool:
-        return self.channels > 1 and [n for n in self.input_shape if n > 1][0] == self.window
+        return self.channels > 1 and next(n for n in self.input_shape if n > 1) == self.window
 
     def _scores(self, windows: Float32Array) -> Float32Array:
         if self.standardise:
@@ -75,20 +80,20 @@ class Foreign:
             model = version_converter.convert_version(model, OPSET)
         model = onnx.compose.add_prefix(model, "original/")
         graph = model.graph
-        constants = {
+        constants: dict[str, NDArray[Any]] = {
             "ones": np.ones(self.channels, np.float32),
             "zeros": np.zeros(self.channels, np.float32),
             "input_shape": np.array(self.input_shape, np.int64),
             "output_shape": np.array([1, self.classes], np.int64),
         }
         graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
-        before: list[tuple[str, list[str], dict[str, object]]] = []
+        before: list[_Step] = []
         if self.standardise:
             before.append(("InstanceNormalization", ["ones", "zeros"], {"epsilon": EPSILON}))
         if self._channels_last:
             before.append(("Transpose", [], {"perm": [0, 2, 1]}))
         before.append(("Reshape", ["input_shape"], {}))
-        after: list[tuple[str, list[str], dict[str, object]]] = [("Reshape", ["output_shape"], {})]
+        after: list[_Step] = [("Reshape", ["output_shape"], {})]
         if needs_softmax:
             after.append(("Softmax", [], {}))
         entry = f"original/{self.session.get_inputs()[0].name}"
@@ -113,12 +118,10 @@ class Foreign:
         )
 
 
-def _chain(
-    source: str, steps: list[tuple[str, list[str], dict[str, object]]], target: str
-) -> list[NodeProto]:
+def _chain(source: str, steps: list[_Step], target: str) -> list[NodeProto]:
     names = [source, *(f"{target}/{step[0]}" for step in steps[:-1]), target]
     return [
-        helper.make_node(kind, [names[index], *constants], [names[index + 1]], **attributes)  # type: ignore[arg-type]
+        helper.make_node(kind, [names[index], *constants], [names[index + 1]], **attributes)
         for index, (kind, constants, attributes) in enumerate(steps)
     ]
 

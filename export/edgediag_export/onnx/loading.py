@@ -87,7 +87,7 @@ def _in_batches(network: nn.Module) -> Predictor:
     def predict(windows: Float32Array) -> Float32Array:
         with torch.no_grad():
             return torch.cat(
-                [network(each) for each in torch.tensor(windows).split(_BATCH)]
+                [network(each) for each in torch.split(torch.tensor(windows), _BATCH)]
             ).numpy()
 
     return predict

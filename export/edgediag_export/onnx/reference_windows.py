@@ -26,7 +26,7 @@ def _ringing(channels: int, window: int, rng: np.random.Generator) -> NDArray[np
         since_impact * rng.uniform(0.2, 2)
     )
     signal = ringing / ringing.std() + rng.uniform(0.3, 3) * rng.standard_normal(ringing.shape)
-    return np.rint(signal / np.abs(signal).max() * 127).astype(np.int8)
+    return np.array(np.rint(signal / np.abs(signal).max() * 127), np.int8)
 
 
 def make_references(candidate: Candidate, paths: Sequence[Predictor]) -> tuple[Reference, ...]:

@@ -48,9 +48,8 @@ def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
     """Fold constants, infer every shape, and drop stack traces, which name the user's folders."""
     simplified: onnx.ModelProto = onnxsim.simplify(model)[0]
     graph = simplified.graph
-    for parts in ([simplified, graph], graph.node, graph.initializer, graph.input, graph.output):
-        for part in parts:
-            part.ClearField("metadata_props")
-            part.ClearField("doc_string")
+    for part in [simplified, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
     del graph.value_info[:]
     return onnx.shape_inference.infer_shapes(simplified, data_prop=True)
