@@ -49,7 +49,9 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"edgediag: {message}", file=sys.stderr)
+    from edgediag.cli.output import print_note
+
+    print_note(message)
     sys.exit(status)
 
 

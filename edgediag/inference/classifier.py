@@ -1,5 +1,6 @@
 """One model file, loaded, checked and ready to classify windows."""
 
+from math import isfinite
 from os import PathLike
 from pathlib import Path
 
@@ -37,12 +38,18 @@ class Classifier:
         return self.card.labels
 
     def predict(self, window: ArrayLike) -> Float32Array:
-        """Class probabilities for `[window]` or `[channels, window]` samples at the card's rate."""
+        """Class probabilities for `[window]` or `[channels, window]` samples at the card's rate.
+
+        They are NaN if any sample is NaN or infinite.
+        """
         samples = np.asarray(window, np.float32)
         if samples.shape not in self._window_shapes:
             raise UsageError(
                 f"The window has shape {samples.shape}, but this model takes {self._shape[1:]}."
             )
+        # Integer layers would round NaN to some number, and give a confident answer.
+        if not isfinite(np.vdot(samples, samples)):
+            return np.full(len(self.labels), np.nan, np.float32)
         feed = {self._input: samples.reshape(self._shape)}
         probabilities: Float32Array = self._session.run(self._outputs, feed)[0][0]
         return probabilities

@@ -72,3 +72,11 @@ def test_weights_that_changed_since_export_are_noticed(tmp_path):
     onnx.save(model, tmp_path / "changed.onnx")
     with pytest.raises(ModelError, match="answers recorded in its card"):
         edgediag.Classifier(tmp_path / "changed.onnx")
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_one_bad_sample_gives_no_class(bad):
+    classifier = edgediag.Classifier()
+    window = np.random.default_rng(0).standard_normal(classifier.card.window, np.float32)
+    window[100] = bad
+    assert np.isnan(classifier.predict(window)).all()

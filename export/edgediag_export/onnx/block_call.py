@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float64Array
-from edgediag_export.onnx.blocks import Block, Convolution, Quantised
+from edgediag_export.onnx.blocks import Affine, Block, Convolution, Quantised
 
 DOMAIN = "edgediag"
 DOMAIN_VERSION = 1
@@ -53,10 +53,14 @@ def describe_call(block: Block, plan: Plan) -> BlockCall:
     for name, convolution in (("dense", block.dense), ("depthwise", block.depthwise)):
         if convolution:
             _describe_convolution(call, name, convolution, plan.get(convolution))
-    if block.link:
-        call.add_unless_all("link_scale", block.link.scale, 1)
-        call.add_unless_all("link_shift", block.link.shift, 0)
+    if block.depthwise:
+        link = block.link or Affine.identity(len(block.depthwise.bias))
+        gains = plan[block.depthwise].input_gains if block.depthwise in plan else 1
+        call.add_unless_all("link_scale", link.scale * gains, 1)
+        call.add_unless_all("link_shift", link.shift * gains, 0)
     call.add_unless_all("scale", block.affine.scale, 1)
+    if not block.convolutions:  # Then the scale is what gives the number of channels.
+        call.constants["scale"] = block.affine.scale.astype(np.float32)
     call.add_unless_all("shift", block.affine.shift, 0)
     if block.residual:
         call.add_unless_all("residual_scale", block.residual.scale, 1)

@@ -78,6 +78,8 @@ class Quantised:
     weights: NDArray[np.int8]
     weight_steps: Float32Array
     bias: Float32Array
+    input_gains: Float64Array
+    """What each channel is multiplied by first. Only a depthwise one has a link to do that in."""
     input_grid: Grid
     output_grid: Grid
     """Only for ONNX's QLinearConv, which cannot give its sums unrounded."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnx
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array, Float64Array
-from edgediag.inference.session import open_session
-from edgediag_export.onnx.blocks import Block, Convolution, Grid, Quantised
+from edgediag_export.onnx.blocks import Block, Convolution, Quantised
+from edgediag_export.onnx.grids import closest_grid, equalising_gains, grid_over, on_grid
+from edgediag_export.onnx.observation import Observed, observe
 
 WEIGHT_LIMIT = 63
 """Seven bits: two products with 8-bit activations then fit the 16-bit sums of AVX2 and NEON."""
@@ -17,9 +17,6 @@ WEIGHT_LIMIT = 63
 # Shorter sums gain no speed from integers. First layers and short depthwise ones stay in float.
 _FEWEST_INPUTS = 8
 _FEWEST_DEPTHWISE_TAPS = 8
-# Statistics cost the square of a sum's length, so longer sums are just rounded to nearest.
-_LONGEST_SHAPED_SUM = 2048
-_PATCHES_A_WINDOW = 32
 _DAMPING = 0.01
 
 
@@ -37,75 +34,34 @@ def worth_quantising(blocks: Sequence[Block]) -> list[Convolution]:
     ]
 
 
-class _Observed:
-    """The ranges around one convolution, and the moments of the patches that it multiplies."""
-
-    def __init__(self, layer: Convolution) -> None:
-        self.layer = layer
-        self.input_range = self.sum_range = (0.0, 0.0)
-        self.groups = len(layer.bias) if layer.is_depthwise else 1
-        self.length = layer.weights[0].size
-        self.count = 0
-        self.total = np.zeros((self.groups, self.length))
-        shaped = self.length <= _LONGEST_SHAPED_SUM
-        self.products = np.zeros((self.groups, self.length, self.length)) if shaped else None
-        self._pending: list[Float32Array] = []
-
-    def add(self, inputs: Float32Array, sums: Float32Array, rng: np.random.Generator) -> None:
-        layer = self.layer
-        self.input_range = _widened(self.input_range, inputs)
-        self.sum_range = _widened(self.sum_range, sums)
-        rows = np.pad(layer.input_layout.rows(inputs), (layer.padding, (0, 0)))
-        reach = (layer.weights.shape[2] - 1) * layer.dilation + 1
-        patches = sliding_window_view(rows, reach, axis=0)[:: layer.stride, :, :: layer.dilation]
-        chosen = patches[rng.permutation(len(patches))[:_PATCHES_A_WINDOW]]
-        self._pending.append(chosen.reshape(len(chosen), self.groups, self.length))
-        if len(self._pending) == 32:
-            self._absorb()
-
-    def _absorb(self) -> None:
-        if not self._pending:
-            return
-        patches = np.concatenate(self._pending).transpose(1, 0, 2).astype(np.float64, order="C")
-        self._pending.clear()
-        self.count += patches.shape[1]
-        self.total += patches.sum(1)
-        if self.products is not None:
-            self.products += patches.transpose(0, 2, 1) @ patches
-
-    def quantise(self) -> Quantised:
-        self._absorb()
-        layer, mean = self.layer, self.total / self.count
-        weights = layer.weights.reshape(self.groups, -1, self.length)
-        input_grid = _grid(*self.input_range)
-        # The floor keeps the bias of an all but dead channel within QLinearConv's 32 bits.
-        smallest = np.abs(layer.bias).reshape(self.groups, -1) / input_grid.step / 2**30 + 1e-20
-        steps = np.maximum(np.abs(weights).max(-1) / WEIGHT_LIMIT, smallest)[..., None]
-        if self.products is None:
-            codes = np.rint(weights / steps).astype(np.int8)
-        else:
-            covariance = self.products / self.count - mean[:, :, None] * mean[:, None, :]
-            codes = round_with_feedback(weights / steps, covariance)
-        # Averaging over time removes rounding noise but not an offset, so the bias takes that.
-        offset = ((weights - codes * steps) * mean[:, None, :]).sum(-1).ravel()
-        low, high = self.sum_range
-        return Quantised(
-            weights=codes.reshape(layer.weights.shape),
-            weight_steps=steps.ravel().astype(np.float32),
-            bias=(layer.bias + offset).astype(np.float32),
-            input_grid=input_grid,
-            output_grid=_grid(0.0 if layer.slope == 0 else low, high),
-        )
-
-
-def _widened(bounds: tuple[float, float], values: Float32Array) -> tuple[float, float]:
-    return min(bounds[0], float(values.min())), max(bounds[1], float(values.max()))
-
-
-def _grid(low: float, high: float) -> Grid:
-    # The whole range is kept: the rare peaks are the impacts that tell of a fault.
-    step = float(np.float32((high - low) / 255)) or 1.0
-    return Grid(step, round(-low / step))
+def _quantise(seen: Observed) -> Quantised:
+    layer = seen.layer
+    gains = equalising_gains(seen.low, seen.high) if layer.is_depthwise else np.ones(len(seen.low))
+    rows = seen.sampled_rows() * gains
+    grid = closest_grid(rows, (seen.low * gains).min(), (seen.high * gains).max())
+    weights = layer.weights / (gains[:, None, None] if layer.is_depthwise else 1)
+    # The floor keeps the bias of an all but dead channel within QLinearConv's 32 bits.
+    smallest = np.abs(layer.bias) / grid.step / 2**30 + 1e-20
+    steps = np.maximum(np.abs(weights).max((1, 2)) / WEIGHT_LIMIT, smallest)[:, None, None]
+    covariance = seen.patch_covariance()
+    if covariance is None:
+        codes = np.rint(weights / steps).astype(np.int8)
+    else:
+        by_group = (weights / steps).reshape(len(covariance), -1, covariance.shape[1])
+        codes = round_with_feedback(by_group, covariance).reshape(weights.shape)
+    # Averaging over time removes rounding noise but not an offset, so the bias takes that.
+    by_input = (-1, 1, 1) if layer.is_depthwise else (1, -1, 1)
+    wanted = weights * rows.mean(0).reshape(by_input)
+    obtained = codes * steps * on_grid(rows, grid).mean(0).reshape(by_input)
+    low, high = seen.sum_range
+    return Quantised(
+        weights=codes,
+        weight_steps=steps.ravel().astype(np.float32),
+        bias=(layer.bias + (wanted - obtained).sum((1, 2))).astype(np.float32),
+        input_gains=gains,
+        input_grid=grid,
+        output_grid=grid_over(0.0 if layer.slope == 0 else low, high),
+    )
 
 
 def round_with_feedback(weights: Float64Array, covariance: Float64Array) -> NDArray[np.int8]:
@@ -131,17 +87,4 @@ def calibrate(
     plain: onnx.ModelProto, layers: Sequence[Convolution], windows: Float32Array
 ) -> dict[Convolution, Quantised]:
     """Quantise `layers` for the activations that `windows` cause in the plain graph."""
-    probed = onnx.ModelProto()
-    probed.CopyFrom(plain)
-    names = sorted({name for layer in layers for name in (layer.input, layer.sums)})
-    del probed.graph.output[:]
-    probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = open_session(probed.SerializeToString())
-    observed = [_Observed(layer) for layer in layers]
-    rng = np.random.default_rng(0)
-    for window in windows:
-        results = session.run(names, {plain.graph.input[0].name: window[None]})
-        tensors = dict(zip(names, results, strict=True))
-        for each in observed:
-            each.add(tensors[each.layer.input], tensors[each.layer.sums], rng)
-    return {each.layer: each.quantise() for each in observed}
+    return {seen.layer: _quantise(seen) for seen in observe(plain, layers, windows)}

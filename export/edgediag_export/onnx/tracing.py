@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from typing import Any
 
 import onnx
 import onnxsim
@@ -48,7 +49,8 @@ def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
     """Fold constants, infer every shape, and drop stack traces, which name the user's folders."""
     simplified: onnx.ModelProto = onnxsim.simplify(model)[0]
     graph = simplified.graph
-    for part in [simplified, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]:
+    parts: list[Any] = [simplified, graph, *graph.node, *graph.initializer]
+    for part in [*parts, *graph.input, *graph.output]:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     del graph.value_info[:]
