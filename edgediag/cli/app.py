@@ -1,5 +1,6 @@
 """The entry point: finds the commands and turns failures into one message and an exit status."""
 
+import logging
 import pkgutil
 import sys
 from importlib import import_module
@@ -57,6 +58,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main() -> None:
     """Run the command line."""
+    logging.basicConfig(format="edgediag: %(message)s")
     try:
         build_app(only=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="edgediag")
     except EdgediagError as error:

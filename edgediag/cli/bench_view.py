@@ -25,6 +25,9 @@ def show_benchmarks(results: Iterable[Benchmark], *, as_json: bool) -> None:
     _print_columns([_HEADINGS, *map(_row, measured)], left=2)
     print_line("")
     print_line(f"Latency is for one window on {counted(measured[0].threads, 'thread')}.")
+    for runs_on in dict.fromkeys(result.runs_on for result in measured):
+        models = ", ".join(result.model for result in measured if result.runs_on == runs_on)
+        print_line(f"{models} ran on {runs_on}.")
     for line in _LEGEND:
         print_line(line)
 

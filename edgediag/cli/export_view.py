@@ -36,6 +36,7 @@ def show_export(
         "Precision": precision,
         "Size": f"{size / 1000:,.0f} kB",
         "Latency": f"{speed.p50_ms:.3f} ms a window (median, one thread, this machine)",
+        "Runs on": speed.runs_on,
     }
     for each in exported.agreements:
         facts["Clean" if each.limit.snr_db is None else f"{each.limit.snr_db:g} dB SNR"] = (

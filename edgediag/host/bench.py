@@ -32,6 +32,9 @@ class Benchmark:
     precision: str
     window: int
     macs: int
+    kernels: str | None
+    """The vector path of our kernels, or None for onnxruntime's own operators."""
+    runs_on: str
     threads: int
     runs: int
     p50_ms: float
@@ -68,6 +71,8 @@ def bench(path: Path | None, *, seconds: float, threads: int = 1) -> Benchmark:
         precision=card.precision,
         window=card.window,
         macs=card.macs,
+        kernels=classifier.kernels.path,
+        runs_on=str(classifier.kernels),
         threads=threads,
         runs=len(latencies_s),
         p50_ms=p50_s * 1e3,

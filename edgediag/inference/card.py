@@ -62,6 +62,7 @@ class Card(Struct, frozen=True, kw_only=True):
     precision: Precision
     parameters: int
     macs: int
+    fused_blocks: int = 0
     provenance: Provenance = Provenance()
     references: tuple[Reference, ...] = ()
 

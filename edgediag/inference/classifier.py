@@ -1,5 +1,6 @@
 """One model file, loaded, checked and ready to classify windows."""
 
+import logging
 from math import isfinite
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError, UsageError
 from edgediag.inference.card import METADATA_KEY, Card, parse_card
+from edgediag.inference.kernels import Kernels, choose_kernels
 from edgediag.inference.references import reproduces_references
 from edgediag.inference.session import open_session
 
@@ -21,16 +23,12 @@ class Classifier:
     """A model file, or without a path the built-in model, on onnxruntime."""
 
     card: Card
+    kernels: Kernels
+    """What runs the fused blocks."""
 
     def __init__(self, path: str | PathLike[str] | None = None, *, threads: int = 1) -> None:
         self.path = BUILTIN_MODEL if path is None else Path(path)
-        self._open(_read_model(self.path), threads)
-        if not self._is_sound():
-            raise ModelError(
-                f"{self.path} does not give the answers recorded in its card, so it is damaged or "
-                "computes wrongly on this processor. Copy it again, or export it with "
-                "--precision fp32."
-            )
+        self._load(_read_model(self.path), threads)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -54,9 +52,41 @@ class Classifier:
         probabilities: Float32Array = self._session.run(self._outputs, feed)[0][0]
         return probabilities
 
+    def _load(self, model: bytes, threads: int) -> None:
+        self.kernels = choose_kernels()
+        fault = None
+        if self.kernels.path:
+            fault = self._try_kernels(model, threads)
+            if fault is None:
+                if not self.card.fused_blocks:
+                    self.kernels = Kernels(None, "the model has no fused blocks")
+                return
+            self.kernels = Kernels(None, fault)
+        self._open(model, threads)
+        if not self._is_sound():
+            raise ModelError(
+                f"{self.path} does not give the answers recorded in its card, so it is damaged or "
+                "computes wrongly on this processor. Copy it again, or export it with "
+                "--precision fp32."
+            )
+        if fault:
+            logging.getLogger(__name__).warning(
+                "%r is running on %s.", str(self.path), self.kernels
+            )
+
+    def _try_kernels(self, model: bytes, threads: int) -> str | None:
+        """Open the model on our kernels. Returns what went wrong, if anything did."""
+        try:
+            self._open(model, threads)
+        except ModelError:
+            return f"the {self.kernels.path} kernels refused the model"
+        if not self._is_sound():
+            return f"the {self.kernels.path} kernels did not give the answers in the model's card"
+        return None
+
     def _open(self, model: bytes, threads: int) -> None:
         try:
-            self._session = open_session(model, threads=threads)
+            self._session = open_session(model, threads=threads, kernel_path=self.kernels.path)
             metadata = self._session.get_modelmeta().custom_metadata_map
             self._input = self._session.get_inputs()[0].name
             self._outputs = [self._session.get_outputs()[0].name]

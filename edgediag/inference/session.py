@@ -2,11 +2,18 @@
 
 import onnxruntime
 
+from edgediag.inference.kernels import LIBRARY
+
 _FATAL_ONLY = 4
 
 
-def open_session(model: bytes, *, threads: int = 1) -> onnxruntime.InferenceSession:
-    """A quiet CPU session whose threads sleep between windows."""
+def open_session(
+    model: bytes, *, threads: int = 1, kernel_path: str | None = None
+) -> onnxruntime.InferenceSession:
+    """A quiet CPU session whose threads sleep between windows.
+
+    Without a `kernel_path`, fused blocks run as their standard operators.
+    """
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -14,6 +21,14 @@ def open_session(model: bytes, *, threads: int = 1) -> onnxruntime.InferenceSess
     # Failures reach the caller as exceptions, so the log would only repeat them.
     options.log_severity_level = _FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if kernel_path:
+        options.add_session_config_entry("edgediag.path", kernel_path)
+        options.register_custom_ops_library(str(LIBRARY))
     return onnxruntime.InferenceSession(
-        model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        model,
+        options,
+        providers=["CPUExecutionProvider"],
+        enable_fallback=False,
+        # On a CPU the fused operator takes three times as long as the two that it replaces.
+        disabled_optimizers=["SkipLayerNormFusion"],
     )

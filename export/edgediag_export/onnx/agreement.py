@@ -1,5 +1,6 @@
 """The gate: an exported model must answer as its original does, on clean and on noisy windows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,9 +55,10 @@ class Agreement:
         )
 
 
-def runner(model: onnx.ModelProto) -> Predictor:
+def runner(model: onnx.ModelProto, kernel_path: str | None = None) -> Predictor:
     """The model on onnxruntime, a window at a time as on the device."""
-    session, name = open_session(model.SerializeToString()), model.graph.input[0].name
+    session = open_session(model.SerializeToString(), kernel_path=kernel_path)
+    name = model.graph.input[0].name
     return lambda windows: np.concatenate([session.run(None, {name: w[None]})[0] for w in windows])
 
 
@@ -80,10 +82,13 @@ class Gate:
                 raise ModelError("The model answers NaN to ordinary windows. Train it again.")
             self._trials.append((limit, windows, expected))
 
-    def check(self, predict: Predictor) -> tuple[Agreement, ...]:
-        """Compare `predict` with the original at each level."""
+    def check(self, paths: Sequence[Predictor]) -> tuple[Agreement, ...]:
+        """At each level, how the worst of the ways to run the export compares with the original."""
         return tuple(
-            self._compare(limit, expected, predict(windows))
+            min(
+                (self._compare(limit, expected, predict(windows)) for predict in paths),
+                key=lambda each: (each.passes, each.agreement, each.accuracy),
+            )
             for limit, windows, expected in self._trials
         )
 

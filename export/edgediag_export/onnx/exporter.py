@@ -13,6 +13,7 @@ from edgediag.atomic import check_writable, replacing
 from edgediag.errors import ModelError
 from edgediag.inference.card import METADATA_KEY, Card, Precision
 from edgediag.inference.classifier import Classifier
+from edgediag.inference.kernels import choose_kernels
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.onnx.agreement import Agreement, Gate, probability_shift, runner
 from edgediag_export.onnx.block_call import Plan
@@ -48,11 +49,13 @@ def export_model(
     check_writable(path)
     gate = Gate(candidate)
     blocks = find_blocks(Graph(candidate.plain))
+    # The file must be right both with our kernels and on plain onnxruntime.
+    kernel_paths = dict.fromkeys([None, choose_kernels().path])
     layers = worth_quantising(blocks)
     for plan in _plans(candidate, blocks, layers if precision == "int8" else []):
         model = lower(candidate.plain, blocks, plan)
-        predict = runner(model)
-        agreements = gate.check(predict)
+        paths = [runner(model, kernel_path) for kernel_path in kernel_paths]
+        agreements = gate.check(paths)
         if all(each.passes for each in agreements):
             break
         if plan:
@@ -65,7 +68,8 @@ def export_model(
     card = msgspec.structs.replace(
         candidate.card,
         precision="int8" if plan else "fp32",
-        references=make_references(candidate, [predict]),
+        fused_blocks=len(blocks),
+        references=make_references(candidate, paths),
     )
     onnx.helper.set_model_props(model, {METADATA_KEY: card.to_json()})
     with replacing(path) as scratch:

@@ -1,0 +1,115 @@
+/* The fused block of docs/model-file.md, apart from onnxruntime and from any one processor. */
+#ifndef EDGEDIAG_BLOCK_H
+#define EDGEDIAG_BLOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    COLUMN = 16,       /* Channels worked on together: one cache line of floats. */
+    ROW_MULTIPLE = 16, /* Buffers are rounded up to this many rows, so that no tile is partial. */
+    CODES_A_WORD = 4,  /* 8-bit values that one 32-bit lane multiplies at once. */
+    WEIGHT_LIMIT = 63,
+};
+
+/* ---- What a model file says. Nothing here is trusted. ---- */
+
+typedef struct {
+    const void *data; /* NULL if absent. */
+    bool is_int8;     /* Otherwise float. */
+    size_t rank;
+    int64_t shape[4];
+} Tensor;
+
+typedef struct {
+    Tensor weights, steps, bias;
+    int64_t stride, dilation, left, right;
+    float slope, input_step;
+    int64_t input_zero;
+} ConvolutionSpec;
+
+typedef struct {
+    ConvolutionSpec dense, depthwise;
+    Tensor gate_kernel, link_scale, link_shift, scale, shift, residual_scale;
+    int64_t concatenates, pool, pools_maximum;
+    float slope;
+} BlockSpec;
+
+/* ---- A block that has been validated and packed. It is never written again. ---- */
+
+/* Four 8-bit values, or the bits of one float. */
+typedef uint32_t __attribute__((may_alias)) Word;
+
+typedef struct {
+    bool is_present, is_int8;
+    ptrdiff_t inputs, outputs, taps, stride, dilation, left, right;
+    float slope, inverse_step;
+    int zero;
+    float *weights; /* [outputs][inputs][taps], as in the file: for the reference path. */
+    float *steps, *bias;
+    /* For the vector paths. A term is one word of weights for each of a column's channels. */
+    ptrdiff_t words_a_tap, terms;
+    Word *packed;                     /* [columns][terms][COLUMN] */
+    int32_t *initial;                 /* What a sum starts from, to cancel the zero point. */
+    ptrdiff_t *first_term, *end_term; /* For each column: outside these, every weight is zero. */
+} Convolution;
+
+typedef struct Path Path;
+
+/* Every array of one value a channel can be read a whole column past its end. */
+typedef struct {
+    const Path *path;
+    Convolution dense, depthwise;
+    ptrdiff_t inputs, outputs, pool, gate_taps;
+    bool concatenates, pools_maximum, has_link;
+    float slope;
+    float *link_scale, *link_shift; /* Before an int8 depthwise convolution, these give codes. */
+    float *scale, *shift, *residual_scale, *gate_kernel;
+} Block;
+
+/* One call. Tensors are [steps][channels]; `residual`, `gate` and `mean` may be NULL. */
+typedef struct {
+    const float *input, *residual, *gate;
+    float *output, *mean;
+    ptrdiff_t input_steps, dense_steps, feature_steps, output_steps;
+} Call;
+
+struct Path {
+    const char *name;
+    int code_offset; /* Subtracted from codes of 0 to 255, where the processor wants them signed. */
+    void (*arrange)(Word *words, ptrdiff_t count); /* Puts int8 weights in its order, or NULL. */
+    /* `scratch` starts on a cache line, and holds `scratch_words` of anything. */
+    ptrdiff_t (*scratch_words)(const Block *block, const Call *call);
+    void (*run)(const Block *block, const Call *call, Word *scratch);
+};
+
+/* Functions that return a string give NULL on success, and otherwise what was wrong. */
+
+const char *check_spec(const BlockSpec *spec);
+const char *block_create(const BlockSpec *spec, const Path *path, Block **block);
+void block_destroy(Block *block);
+
+/* Checks the tensors' shapes, and fills in all of `call` but `output` and `mean`. */
+const char *block_begin(const Block *block, const Tensor *input, const Tensor *residual,
+                        const Tensor *gate, Call *call);
+
+/* The paths that this processor can run, best first and the reference last. Returns the count. */
+enum { MOST_PATHS = 3 };
+size_t usable_paths(const Path *paths[MOST_PATHS]);
+
+extern const char OUT_OF_MEMORY[];
+
+static inline ptrdiff_t divide_up(ptrdiff_t value, ptrdiff_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+static inline ptrdiff_t round_up(ptrdiff_t value, ptrdiff_t multiple) {
+    return divide_up(value, multiple) * multiple;
+}
+
+static inline ptrdiff_t smaller(ptrdiff_t first, ptrdiff_t second) {
+    return first < second ? first : second;
+}
+
+#endif

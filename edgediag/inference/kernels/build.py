@@ -1,0 +1,50 @@
+"""Compiling the kernels. The package's build runs this before anything is installed."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+LIBRARY_NAME = "libedgediag_kernels.so"
+
+_CORE = ("validate.c", "pack.c", "paths.c", "path_reference.c")
+_OPERATOR = ("library.c", "node.c", "scratch.c")
+# Only a path's own file gets its instructions, so the library loads on any processor of its family.
+VECTOR_PATHS = {
+    "x86_64": {"path_avx2.c": ["-mavx2", "-mfma"], "path_avx512.c": ["-mavx512f", "-mavx512vnni"]},
+    # Scheduling before registers are allocated makes GCC spill sums in the inner loops.
+    "aarch64": {
+        "path_neon.c": ["-fno-schedule-insns"],
+        "path_neon_dot.c": ["-fno-schedule-insns", "-march=armv8.2-a+dotprod"],
+    },
+}
+# Products are fused only where the source says so, which makes every path round alike.
+_FLAGS = ("-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread")
+
+
+def compile_with_kernels(
+    sources: Sequence[Path], output: Path, *, compiler: str | None = None, flags: Sequence[str] = ()
+) -> None:
+    """Link `sources` with the block and every path for the compiler's target."""
+    command = shlex.split(compiler or os.environ.get("CC") or "cc")
+    target = subprocess.check_output([*command, "-dumpmachine"], text=True).split("-")[0]
+    command += [*_FLAGS, *flags, f"-I{FOLDER}"]
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = [*sources, *(FOLDER / name for name in _CORE)]
+        for name, instructions in VECTOR_PATHS.get(target.replace("arm64", "aarch64"), {}).items():
+            inputs.append(Path(scratch, name).with_suffix(".o"))
+            subprocess.check_call([*command, *instructions, "-c", FOLDER / name, "-o", inputs[-1]])
+        subprocess.check_call([*command, *inputs, "-lm", "-o", output])
+
+
+def build_library(output: Path, *, compiler: str | None = None, flags: Sequence[str] = ()) -> None:
+    """Build the onnxruntime operator library. It links to neither onnxruntime nor Python."""
+    sources = [FOLDER / name for name in _OPERATOR]
+    compile_with_kernels(sources, output, compiler=compiler, flags=["-shared", *flags])
+
+
+if __name__ == "__main__":
+    build_library(FOLDER / LIBRARY_NAME)
