@@ -8,7 +8,10 @@ import msgspec
 
 
 def printable(text: str) -> str:
-    """Text from a file or a user, with anything that could steer a terminal spelled out."""
+    """Text from a file or a user, spelling out what could steer a terminal or it cannot show."""
+    if not text.isascii():
+        encoding = sys.stdout.encoding or "utf-8"
+        text = text.encode(encoding, "backslashreplace").decode(encoding)
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

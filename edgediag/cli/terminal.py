@@ -17,6 +17,8 @@ from edgediag.pipeline.events import Event, GapEvent, Summary, WindowEvent
 from edgediag.pipeline.verdict import is_fault
 
 _WIDTH = 80
+# The frame, its padding and the word before the marks.
+_STRIP_MARGIN = 13
 _BARS = 8
 _CHANGES = 5
 
@@ -24,8 +26,9 @@ _CHANGES = 5
 class LiveView:
     """Takes events cheaply. Drawing happens a few times a second, on rich's thread."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, console: Console) -> None:
         self._title = printable(title)
+        self._console = console
         self._latest: WindowEvent | None = None
         self._history: deque[str] = deque(maxlen=_WIDTH)
         self._changes: deque[WindowEvent] = deque(maxlen=_CHANGES)
@@ -67,12 +70,13 @@ class LiveView:
 
     def _strip(self) -> Text:
         """One mark a window, told apart by shape as well as by colour."""
+        room = max(min(self._console.width, _WIDTH) - _STRIP_MARGIN, 1)
         marks = [
             (
                 "?" if label == UNKNOWN else "#" if is_fault(label) else "_",
                 wording.label_style(label),
             )
-            for label in list(self._history)[-(_WIDTH - 13) :]
+            for label in list(self._history)[-room:]
         ]
         return Text.assemble(("Windows  ", "dim"), *marks)
 
@@ -118,7 +122,7 @@ def _answer(event: WindowEvent) -> RenderableType:
 def show_live(events: Iterable[Event], title: str) -> None:
     """Draw the events as they come, and leave the last picture and the summary on the screen."""
     console = Console()
-    view = LiveView(title)
+    view = LiveView(title, console)
     live = Live(view, console=console, refresh_per_second=8)
     try:
         for event in events:

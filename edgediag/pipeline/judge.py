@@ -12,6 +12,8 @@ _FAULT_MESSAGES = {
     Fault.NOT_FINITE: "The signal holds NaN or infinite values. Check the sensor and its scaling.",
     Fault.FLAT: "The signal is flat or stuck. Check the sensor and that the machine is running.",
     Fault.CLIPPED: "The signal is clipped. Lower the gain or choose a wider sensor range.",
+    Fault.RAMP: "The values run one way, like a clock or a counter, and do not vibrate. "
+    "Choose the sensor's column with --channel.",
 }
 _OUT_OF_RANGE = Verdict(
     UNKNOWN, "out_of_range", "The model gave no answer for these values. Check their scale."

@@ -9,6 +9,8 @@ from edgediag.arrays import Float32Array
 
 CLIPPED_SHARE = 0.02
 STUCK_SHARE = 0.25
+# Above zero, because a counter wraps round: one of 8 bits does so on 0.4% of its steps.
+RAMP_REVERSAL_SHARE = 0.01
 _FLICKER_LEVELS = 3
 _FLICKER_SHARE = 0.99
 _MAX_FLAT_LEVELS = 8
@@ -26,6 +28,7 @@ class Fault(StrEnum):
     NOT_FINITE = "not_finite"
     FLAT = "flat"
     CLIPPED = "clipped"
+    RAMP = "ramp"
 
 
 def find_fault(samples: Float32Array) -> Fault | None:
@@ -54,6 +57,10 @@ def _channel_fault(samples: Float32Array) -> Fault | None:
         return Fault.CLIPPED
     if often_repeats and _longest_run(samples) >= STUCK_SHARE * len(samples):
         return Fault.FLAT
+    steps = len(samples) - 1 - repeats
+    rises = np.count_nonzero(samples[1:] > samples[:-1])
+    if min(rises, steps - rises) <= RAMP_REVERSAL_SHARE * steps:
+        return Fault.RAMP
     return None
 
 

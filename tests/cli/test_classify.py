@@ -98,3 +98,22 @@ def test_a_file_name_stays_text(edgediag, save):
     name = save(os.fsdecode(b"\x1b[2J\n\xff.wav"), signal_of("healthy"))
     done = edgediag("classify", name, "--model", "m.onnx")
     assert done.stdout.startswith(r"\x1b[2J\n\udcff.wav: healthy")
+
+
+def test_a_time_column_is_not_taken_for_vibration(edgediag, save):
+    signal = signal_of("outer_race")
+    name = save("logged.wav", np.stack([np.arange(len(signal)) / 12000, signal], 1))
+    (clock,) = events(edgediag("classify", name, "--json").stdout, "summary")
+    assert (clock["verdict"], clock["reason"]) == ("unknown", "ramp")
+    assert "--channel" in clock["message"]
+    assert "outer_race" in edgediag("classify", name, "--channel", 1, "--model", "m.onnx").stdout
+
+
+def test_a_name_that_the_locale_cannot_show_is_spelled_out(edgediag, save):
+    name = save("Lüfter.wav", signal_of("outer_race"))
+    done = edgediag("classify", name, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert done.stdout.startswith("L\\xfcfter.wav: ")
+
+
+def test_a_model_among_the_recordings_is_pointed_to_its_option(edgediag):
+    assert "--model" in edgediag("classify", "m.onnx", "good.wav", status=1).stderr

@@ -35,3 +35,9 @@ def test_a_bad_option_is_named_and_nothing_is_written(edgediag, tmp_path, option
     assert value in edgediag("simulate", "-o", kept, option, value, status=2).stderr
     assert list(tmp_path.iterdir()) == [kept]
     assert kept.read_text() == "earlier"
+
+
+def test_any_file_name_is_written_and_stays_text(edgediag, tmp_path):
+    name = "L\udcfcfter\a.wav"
+    assert "L\\udcfcfter\\x07.wav" in edgediag("simulate", "-o", name, "--seconds", 1).stdout
+    assert soundfile.info(bytes(tmp_path / name)).frames == 12000

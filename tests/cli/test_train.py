@@ -72,3 +72,15 @@ def test_evaluate_scores_an_onnx_model_at_each_snr(edgediag, folders, tmp_path):
 @pytest.mark.parametrize("level", ["nan", "loud"])
 def test_a_bad_snr_is_refused_by_name(edgediag, level):
     assert level in edgediag("evaluate", "m.onnx", "data", "--snr", level, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["data", "m.onnx"], "data is not a model"),
+        (["m.csv", "m.onnx"], "m.csv is not a model"),
+        (["m.onnx", "data/a", "data/b"], "data/b is one argument too many"),
+    ],
+)
+def test_evaluate_explains_the_order_of_its_arguments(edgediag, folders, arguments, message):
+    assert message in edgediag("evaluate", *arguments, status=2).stderr

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
@@ -26,6 +26,12 @@ class _WithSnrList(TyperGroup):
                 repeated.append("--snr")
             repeated.append(argument)
         return super().parse_args(ctx, repeated)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> NoReturn:
+        raise UsageError(
+            f"{args[0]} is one argument too many. Give one MODEL, then one manifest or folder; "
+            f"after --snr give plain numbers or {_CLEAN}."
+        )
 
 
 command = typer.Typer(cls=_WithSnrList, subcommand_metavar="", rich_markup_mode=None)

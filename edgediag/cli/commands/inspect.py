@@ -7,9 +7,6 @@ import typer
 
 from edgediag.cli.options import JsonOption
 
-# A checkpoint is included so that the answer is "export it first", not "this is no recording".
-_MODEL_SUFFIXES = {".onnx", ".pt", ".pth"}
-
 
 def command(
     path: Annotated[
@@ -18,7 +15,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Describe a recording, or check a model and show its card."""
-    show = _show_model if path.suffix.lower() in _MODEL_SUFFIXES else _show_recording
+    from edgediag.sources.files import MODEL_SUFFIXES
+
+    show = _show_model if path.suffix.lower() in MODEL_SUFFIXES else _show_recording
     show(path, as_json)
 
 

@@ -17,11 +17,12 @@ def command(
     seed: Annotated[int, typer.Option(help="The same seed gives the same samples.")] = 0,
 ) -> None:
     """Write the vibration of a simulated motor with a 6205 bearing."""
+    from edgediag.cli.output import print_line
     from edgediag.signal.simulator import Condition, Simulation
     from edgediag.signal.simulator.wav import write_wav
 
     write_wav(Simulation(Condition(rpm, fault), rate_hz=rate, seed=seed), output, seconds)
-    typer.echo(
+    print_line(
         f"Wrote {output}: {seconds:g} s of a simulated 6205 bearing ({fault}) "
         f"at {rpm:g} rpm, in g at {rate:g} Hz."
     )

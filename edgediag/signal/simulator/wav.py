@@ -29,7 +29,9 @@ def write_wav(simulation: Simulation, path: Path, seconds: float) -> None:
     try:
         with (
             replacing(path) as scratch,
-            soundfile.SoundFile(scratch, "w", round(rate_hz), 1, "FLOAT", format="WAV") as file,
+            soundfile.SoundFile(
+                bytes(scratch), "w", round(rate_hz), 1, "FLOAT", format="WAV"
+            ) as file,
         ):
             file.comment = "Simulated by edgediag, in g"
             for start in range(0, total, _BLOCK):

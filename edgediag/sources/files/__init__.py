@@ -15,6 +15,8 @@ from edgediag.sources.files.reader import Reader
 from edgediag.sources.files.wav import open_wav
 from edgediag.sources.rates import check_rate
 
+MODEL_SUFFIXES = frozenset({".onnx", ".pt", ".pth"})
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -37,6 +39,8 @@ def open_recording(path: str | os.PathLike[str]) -> AbstractContextManager[Reade
         raise DataError(f"No permission to read {path}.")
     if path.is_file() and path.stat().st_size == 0:
         raise DataError(f"{path} is empty. Record or copy it again.")
+    if path.suffix.lower() in MODEL_SUFFIXES:
+        raise DataError(f"{path} is a model, not a recording. Give an exported model with --model.")
     return open_wav(path)
 
 

@@ -15,6 +15,7 @@ from edgediag_export.training.metrics import Metrics, confusion_matrix
 
 MAX_SNR_DB = 100
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt")
+_DATA_SUFFIXES = (".csv", ".wav")
 _ZIP_MAGIC = b"PK"
 
 
@@ -44,6 +45,8 @@ class Scorer:
 
 def open_scorer(path: Path) -> Scorer:
     """Open a checkpoint or an ONNX file. Only a checkpoint needs torch."""
+    if path.is_dir() or path.suffix.lower() in _DATA_SUFFIXES:
+        raise UsageError(f"{path} is not a model. Give the checkpoint or ONNX file, then the data.")
     if _is_checkpoint(path):
         return _checkpoint_scorer(path)
     classifier = Classifier(path)
