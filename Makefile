@@ -4,14 +4,18 @@ TORCH ?= torch==2.13.0
 
 DEMO := .venv-demo
 DEV := .venv
+KERNELS := edgediag/inference/kernels
+LIBRARY := $(KERNELS)/libedgediag_kernels.so
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint environment kernels clean
 
-demo: $(DEMO)/installed
+demo: $(DEMO)/installed kernels
 	$(DEMO)/bin/edgediag demo
 
-test: lint
-	$(DEV)/bin/pytest
+# One thread a worker, and a file's tests stay together so that its fixtures are built once.
+test: lint kernels
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+		$(DEV)/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check
@@ -19,8 +23,16 @@ lint: $(DEV)/installed
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
 
+environment: $(DEV)/installed
+
+# Without a compiler, edgediag runs on onnxruntime's own operators.
+kernels: $(if $(shell command -v $(firstword $(CC))),$(LIBRARY))
+
 clean:
-	rm -rf $(DEMO) $(DEV) build dist
+	rm -rf $(DEMO) $(DEV) $(LIBRARY) build dist
+
+$(LIBRARY): $(wildcard $(KERNELS)/*.c $(KERNELS)/*.h) $(KERNELS)/build.py
+	$(PYTHON) $(KERNELS)/build.py
 
 # The demo has its own environment, so that it runs on just what a device installs.
 $(DEMO)/installed: pyproject.toml
