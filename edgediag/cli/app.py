@@ -64,4 +64,5 @@ def main() -> None:
     except EdgediagError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+        cause = error.strerror or str(error)
+        _fail(f"{error.filename}: {cause}." if error.filename else f"{cause}.", 1)

@@ -94,6 +94,8 @@ class Classifier:
             remedy = (
                 f"It looks like a checkpoint: run `edgediag export {self.path}` first."
                 if model.startswith(b"PK")
+                else "It looks like a recording, where a model was expected."
+                if model.startswith((b"RIFF", b"RF64", b"fLaC"))
                 else "If it was cut short, copy or export it again."
             )
             raise ModelError(f"{self.path} is not a readable ONNX model. {remedy}") from error

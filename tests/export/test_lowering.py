@@ -98,3 +98,11 @@ def test_rounding_with_feedback_beats_rounding_to_nearest_on_correlated_inputs()
 
     assert np.abs(codes).max() <= WEIGHT_LIMIT
     assert error(codes) < 0.5 * error(np.rint(weights))
+
+
+def test_rounding_leaves_zero_weights_at_zero():
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(-WEIGHT_LIMIT, WEIGHT_LIMIT, (1, 32, 20))
+    weights[..., 1::2] = 0
+    covariance = np.cov(np.cumsum(rng.standard_normal((500, 20)), 1).T)[None]
+    assert not round_with_feedback(weights, covariance)[..., 1::2].any()

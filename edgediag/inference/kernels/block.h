@@ -10,6 +10,7 @@ enum {
     COLUMN = 16,       /* Channels worked on together: one cache line of floats. */
     ROW_MULTIPLE = 16, /* Buffers are rounded up to this many rows, so that no tile is partial. */
     CODES_A_WORD = 4,  /* 8-bit values that one 32-bit lane multiplies at once. */
+    TERMS_AT_ONCE = 4, /* In a long depthwise convolution. */
     WEIGHT_LIMIT = 63,
 };
 
@@ -49,6 +50,7 @@ typedef struct {
     float *weights; /* [outputs][inputs][taps], as in the file: for the reference path. */
     float *steps, *bias;
     /* For the vector paths. A term is one word of weights for each of a column's channels. */
+    bool is_long; /* Depthwise, with enough terms to share its inputs between them. */
     ptrdiff_t words_a_tap, terms;
     Word *packed;                     /* [columns][terms][COLUMN] */
     int32_t *initial;                 /* What a sum starts from, to cancel the zero point. */

@@ -99,18 +99,20 @@ static void fill_planes(const Convolution *layer, Planes planes, const Call *cal
 
 /* How many columns to compute together, starting at this one. */
 static int columns_together(const Convolution *layer, ptrdiff_t column) {
-    const bool can_pair = TILE_COLUMNS > 1 && (column + 1) * COLUMN < layer->outputs &&
-                          layer->first_term[column] == layer->first_term[column + 1] &&
-                          layer->end_term[column] == layer->end_term[column + 1];
-    return can_pair ? TILE_COLUMNS : 1;
+    if (TILE_COLUMNS == 1 || (column + 1) * COLUMN >= layer->outputs) return 1;
+    const ptrdiff_t later = layer->first_term[column + 1] - layer->first_term[column];
+    const ptrdiff_t sooner = layer->end_term[column] - layer->end_term[column + 1];
+    return (later == 0 && sooner == 0) || (later > 0 && sooner > 0) ? TILE_COLUMNS : 1;
 }
 
-INLINE void dense_columns(int columns, const Convolution *layer, Planes planes, ptrdiff_t column,
-                          const Word *input, const int32_t *offsets, ptrdiff_t steps,
-                          float *const *outputs) {
-#define TILES(int8, words)                                                                      \
-    convolve_tiles((TileShape){.is_int8 = int8, .columns = columns, .row_words = words}, layer, \
-                   column, input, offsets, steps, outputs)
+INLINE void dense_columns(int columns, bool is_nested, const Convolution *layer, Planes planes,
+                          ptrdiff_t column, const Word *input, const int32_t *offsets,
+                          ptrdiff_t steps, float *const *outputs) {
+#define TILES(int8, words)                                                                    \
+    convolve_tiles(                                                                           \
+        (TileShape){                                                                          \
+            .is_int8 = int8, .columns = columns, .is_nested = is_nested, .row_words = words}, \
+        layer, column, input, offsets, steps, outputs)
     if (layer->is_int8)
         TILES(true, COLUMN / CODES_A_WORD);
     else if (planes.row_words > 1)
@@ -123,8 +125,10 @@ INLINE void dense_columns(int columns, const Convolution *layer, Planes planes, 
 SEPARATE void dense(int columns, const Convolution *layer, Planes planes, ptrdiff_t column,
                     const Word *input, const int32_t *offsets, ptrdiff_t steps,
                     float *const *outputs) {
-    if (columns == TILE_COLUMNS)
-        dense_columns(TILE_COLUMNS, layer, planes, column, input, offsets, steps, outputs);
+    if (columns > 1 && layer->first_term[column] != layer->first_term[column + 1])
+        dense_columns(TILE_COLUMNS, true, layer, planes, column, input, offsets, steps, outputs);
+    else if (columns == TILE_COLUMNS)
+        dense_columns(TILE_COLUMNS, false, layer, planes, column, input, offsets, steps, outputs);
     else
-        dense_columns(1, layer, planes, column, input, offsets, steps, outputs);
+        dense_columns(1, false, layer, planes, column, input, offsets, steps, outputs);
 }

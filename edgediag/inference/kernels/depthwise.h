@@ -9,9 +9,14 @@ static ptrdiff_t term_spacing(const Convolution *layer) {
     return layer->dilation * (layer->is_int8 ? CODES_A_WORD : 1);
 }
 
+/* Results are written in multiples of this many steps. */
+static ptrdiff_t steps_at_once(const Convolution *layer) {
+    return ROW_MULTIPLE * (layer->is_long ? layer->dilation : 1);
+}
+
 static ptrdiff_t padded_rows(const Convolution *layer, ptrdiff_t output_steps) {
     if (!layer->is_present) return 0;
-    return round_up(output_steps, ROW_MULTIPLE) * layer->stride +
+    return round_up(output_steps, steps_at_once(layer)) * layer->stride +
            (layer->terms - 1) * term_spacing(layer);
 }
 
@@ -94,7 +99,11 @@ SEPARATE void depthwise(const Convolution *layer, ptrdiff_t column, const Word *
     convolve_tiles(                                                                           \
         (TileShape){.is_int8 = int8, .is_depthwise = true, .columns = 1, .row_words = words}, \
         layer, column, padded, offsets, steps, &output)
-    if (layer->stride == 1 && layer->is_int8)
+    if (layer->is_long && layer->is_int8)
+        convolve_long_tiles(true, layer, column, padded, steps, output);
+    else if (layer->is_long)
+        convolve_long_tiles(false, layer, column, padded, steps, output);
+    else if (layer->stride == 1 && layer->is_int8)
         TILES(true, COLUMN);
     else if (layer->stride == 1)
         TILES(false, COLUMN);

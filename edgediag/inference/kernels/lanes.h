@@ -10,7 +10,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define SEPARATE static __attribute__((noinline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 
 /* Gives a value a register of its own here. Without it GCC copies every sum in every iteration. */
 #if defined(__aarch64__)

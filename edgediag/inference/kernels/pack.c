@@ -4,6 +4,9 @@
 
 #include "block.h"
 
+/* Beyond this, a tile of steps a dilation apart would often reach far past the signal. */
+enum { LONGEST_SHARED_DILATION = 8 };
+
 const char OUT_OF_MEMORY[] = "out of memory";
 
 /* Zeroed, aligned to a cache line, and readable a whole column past its end. */
@@ -65,6 +68,9 @@ static void pack(const ConvolutionSpec *spec, bool is_depthwise, const Path *pat
     const ptrdiff_t columns = divide_up(to->outputs, COLUMN);
     to->words_a_tap = divide_up(to->inputs, a_word);
     to->terms = is_depthwise ? divide_up(to->taps, a_word) : to->taps * to->words_a_tap;
+    to->is_long = is_depthwise && to->terms >= 2 * TERMS_AT_ONCE && to->stride == 1 &&
+                  to->dilation <= LONGEST_SHARED_DILATION;
+    if (to->is_long) to->terms = round_up(to->terms, TERMS_AT_ONCE);
     to->weights = copy_or_fill(&spec->weights, shape[0] * shape[1] * shape[2], 0, failed);
     to->bias = copy_or_fill(&spec->bias, to->outputs, 0, failed);
     to->packed = allocate(columns * to->terms * COLUMN, sizeof(Word), failed);

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "tile.h"
+#include "long_tile.h"
 
 #include "dense.h"
 #include "depthwise.h"
@@ -126,14 +127,14 @@ static void run_without_convolutions(const Work *work) {
 }
 
 static Work plan_work(const Block *block, const Call *call) {
-    const ptrdiff_t piece_steps =
-        PIECE_STEPS % block->pool ? ROW_MULTIPLE * block->pool : PIECE_STEPS;
+    const ptrdiff_t least = steps_at_once(&block->depthwise), usual = round_up(PIECE_STEPS, least);
+    const ptrdiff_t piece_steps = usual % block->pool ? least * block->pool : usual;
     return (Work){
         .block = block,
         .call = call,
         .layout = planes_for(&block->dense, call->dense_steps),
         .channels = block->outputs / (1 + block->concatenates),
-        .piece_steps = smaller(piece_steps, round_up(call->feature_steps, ROW_MULTIPLE)),
+        .piece_steps = smaller(piece_steps, round_up(call->feature_steps, least)),
     };
 }
 

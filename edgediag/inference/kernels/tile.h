@@ -7,6 +7,7 @@ typedef struct {
     bool is_int8;
     bool is_depthwise; /* Each lane has its own input; otherwise one word goes to all lanes. */
     int columns;
+    bool is_nested;      /* The second column's terms lie strictly within the first's. */
     ptrdiff_t row_words; /* From one step's input to the next. */
 } TileShape;
 
@@ -36,10 +37,11 @@ INLINE void start_tile(TileShape shape, Tile *tile, const Convolution *layer, pt
         }
 }
 
-INLINE void add_term(TileShape shape, Tile *tile, const Word *input, const Word *weights,
-                     ptrdiff_t column_words) {
+INLINE void add_term(TileShape shape, int columns, Tile *tile, const Word *input,
+                     const Word *weights, ptrdiff_t column_words) {
     EACH_ROW()
         EACH_REGISTER() {
+            if (index >= columns * PARTS) continue;
             const ptrdiff_t lane = index % PARTS * LANES;
             const Word *words = input + row * shape.row_words;
             const Word *factors = weights + index / PARTS * column_words + lane;
@@ -75,23 +77,38 @@ INLINE void store_tile(TileShape shape, Tile *tile, const Convolution *layer, pt
     }
 }
 
+/* Terms from `term` to `end`, at least one, for the tile's first `columns`. */
+INLINE void add_terms_between(TileShape shape, int columns, Tile *tile, const Word *input,
+                              const int32_t *offsets, const Word *packed, ptrdiff_t column_words,
+                              ptrdiff_t term, ptrdiff_t end) {
+    do {
+        const Word *words = input + offsets[term];
+        __asm__("" : "+r"(words)); /* Or the optimiser would keep a pointer for every row. */
+        add_term(shape, columns, tile, words, packed + term * COLUMN, column_words);
+    } while (++term < end);
+}
+
 /* Writes `steps` rows, rounded up to ROW_MULTIPLE, to each of the columns' outputs. A term's input
  * lies `offsets[term]` words from that of its step. */
 INLINE void convolve_tiles(TileShape shape, const Convolution *layer, ptrdiff_t column,
                            const Word *input, const int32_t *offsets, ptrdiff_t steps,
                            float *const *outputs) {
-    const ptrdiff_t column_words = layer->terms * COLUMN;
+    const ptrdiff_t column_words = layer->terms * COLUMN, last = column + shape.columns - 1;
     const ptrdiff_t first = layer->first_term[column], end = layer->end_term[column];
+    const ptrdiff_t shared_first = layer->first_term[last], shared_end = layer->end_term[last];
     const Word *const packed = layer->packed + column * column_words;
     for (ptrdiff_t step = 0; step < steps; step += TILE_ROWS / shape.columns) {
+        const Word *words = input + step * shape.row_words;
         Tile tile;
         start_tile(shape, &tile, layer, column * COLUMN);
-        ptrdiff_t term = first;
-        do {
-            const Word *words = input + step * shape.row_words + offsets[term];
-            __asm__("" : "+r"(words)); /* Or the optimiser would keep a pointer for every row. */
-            add_term(shape, &tile, words, packed + term * COLUMN, column_words);
-        } while (++term < end);
+        if (shape.is_nested)
+            add_terms_between(shape, 1, &tile, words, offsets, packed, column_words, first,
+                              shared_first);
+        add_terms_between(shape, shape.columns, &tile, words, offsets, packed, column_words,
+                          shared_first, shared_end);
+        if (shape.is_nested)
+            add_terms_between(shape, 1, &tile, words, offsets, packed, column_words, shared_end,
+                              end);
         store_tile(shape, &tile, layer, column * COLUMN, outputs, step);
     }
 }

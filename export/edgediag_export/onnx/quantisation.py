@@ -79,6 +79,8 @@ def round_with_feedback(weights: Float64Array, covariance: Float64Array) -> NDAr
         owed = errors[..., :index] @ factor[:, index, :index, None]
         wanted = weights[..., index] - owed[..., 0]
         codes[..., index] = np.clip(np.rint(wanted), -WEIGHT_LIMIT, WEIGHT_LIMIT)
+        # Taps that only pad a short kernel must stay zero, for the kernels to skip them.
+        codes[..., index] *= weights[..., index] != 0
         errors[..., index] = (wanted - codes[..., index]) / factor[:, index, index, None]
     return codes.astype(np.int8)
 
