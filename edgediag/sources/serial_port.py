@@ -14,6 +14,9 @@ from edgediag.sources.text_lines import LineDecoder
 
 # Longer than the 16 ms for which a USB adapter holds bytes back.
 _QUIET_S = 0.05
+# Waking for every USB packet costs more than classifying. Linux stalls the sender once 4 kB wait.
+_NAP_S = 0.005
+_FILLING_BYTES = 2048
 _BUSY = "another program is using it. Close that program, such as a serial monitor."
 _OPEN_REMEDIES: dict[int | None, str] = {
     errno.ENOENT: "there is no such device. Plug the board in and look in /dev/serial/by-id/.",
@@ -81,8 +84,15 @@ def _open(device: str, baud: int) -> serial.Serial:
 
 
 def _read(port: serial.Serial) -> bytes | None:
-    """Whatever has arrived, after a short wait if nothing has. None once the port is gone."""
+    """What arrives in a short while, to be decoded in one go. None once the port is gone."""
+    data = bytearray()
+    start = time.monotonic()
     try:
-        return port.read(port.in_waiting or 1)
+        data += port.read(port.in_waiting or 1)
+        while data and time.monotonic() < start + _QUIET_S:
+            if port.in_waiting < _FILLING_BYTES:
+                time.sleep(_NAP_S)
+            data += port.read(port.in_waiting)
     except OSError:
-        return None
+        return bytes(data) or None
+    return bytes(data)

@@ -79,6 +79,8 @@ def test_a_bare_state_dict_becomes_a_portable_int8_file(tmp_path, told, arch, ch
     assert exported.card.precision == "int8"
     assert exported.int8_layers == exported.quantisable_layers >= 8
     onnx.checker.check_model(path, full_check=True)
+    unfused = {node.op_type for node in onnx.load(path).graph.node if not node.domain}
+    assert unfused <= {"InstanceNormalization", "Reshape", "Transpose", "Identity", "Concat"}
     assert b"site-packages" not in path.read_bytes()
     assert b"edgediag_export" not in path.read_bytes()
     window = 2048 + 3 * np.random.default_rng(0).standard_normal((1, channels, 256), np.float32)
@@ -89,9 +91,9 @@ def test_a_bare_state_dict_becomes_a_portable_int8_file(tmp_path, told, arch, ch
 
 
 def test_a_sensitive_layer_is_kept_in_float(tmp_path):
-    builder = Builder(8, 64)
-    x = fragile_layer(builder, builder.activate(builder.conv("samples", 8, 16, 3), 0.25))
-    x = builder.conv(builder.activate(x, 0.0), 16, 16, 3)
+    builder = Builder(8, 16)
+    x = fragile_layer(builder, builder.op("Tanh", builder.conv("samples", 8, 16, 3)))
+    x = builder.conv(builder.op("Tanh", x), 16, 16, 3)
     notes = []
     candidate = candidate_of(classifier_graph(builder, x, 16))
     exported = export_model(candidate, tmp_path / "m.onnx", report=notes.append)
@@ -100,7 +102,7 @@ def test_a_sensitive_layer_is_kept_in_float(tmp_path):
 
 
 def test_fp32_is_written_when_no_int8_form_passes(tmp_path):
-    builder = Builder(16, 64)
+    builder = Builder(16, 16)
     plain = classifier_graph(builder, builder.activate(fragile_layer(builder, "samples"), 0.0), 16)
     export_model(candidate_of(plain), tmp_path / "m.onnx")
     assert Classifier(tmp_path / "m.onnx").card.precision == "fp32"

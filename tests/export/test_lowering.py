@@ -29,7 +29,7 @@ def assert_same_in_float(plain):
 @given(block_graphs())
 def test_float_blocks_equal_the_plain_graph(plain):
     fused = assert_same_in_float(plain)
-    assert not {"BatchNormalization", "PRelu"} & {node.op_type for node in fused.graph.node}
+    assert "Conv" not in {node.op_type for node in fused.graph.node}
 
 
 @settings(max_examples=100)

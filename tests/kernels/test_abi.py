@@ -32,7 +32,7 @@ def claims(source):
     yield "sizeof(AbiOperator) >= sizeof(OrtCustomOp)"
     for ours, (theirs, pattern) in STRUCTURES.items():
         for line in re.search(pattern, source)[1].split(";")[:-1]:
-            if "SKIP" not in line and "later_versions" not in line:
+            if "SKIP" not in line:
                 member = re.search(r"(\w+)(\)\(|$)", line)[1]
                 yield f"offsetof({ours}, {member}) == offsetof({theirs}, {member})"
 

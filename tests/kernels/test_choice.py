@@ -55,7 +55,7 @@ def test_a_model_without_blocks_does_not_claim_the_kernels(tmp_path, best, caplo
 def test_it_falls_back_and_says_so(tmp_path, monkeypatch, edgediag, best, slope, reason):
     # Only our kernels read a node's attributes: a function's body has the values written in.
     model, changed = onnx.load(BUILTIN_MODEL), tmp_path / "changed.onnx"
-    *_, block = (node for node in model.graph.node if node.op_type == "Block")
+    *_, block = (node for node in model.graph.node if node.op_type.startswith("Block"))
     next(each for each in block.attribute if each.name == "slope").f = slope
     onnx.save(model, changed)
 

@@ -62,7 +62,7 @@ def separable():
     plain = builder.model(builder.conv(dense, 5, 5, 9, depthwise=True))
     windows = inputs_for(plain)
     model = lowered(plain, windows)
-    (node,) = (node for node in model.graph.node if node.op_type == "Block")
+    (node,) = (node for node in model.graph.node if node.op_type == "Block0")
     return model, node, windows[0]
 
 
@@ -118,7 +118,7 @@ def test_a_malformed_tensor_is_refused(separable, name, values, message):
     model.graph.initializer.append(numpy_helper.from_array(values, "malformed"))
     node.input.extend([""] * (len(INPUTS) - len(node.input)))
     node.input[INPUTS.index(name)] = "malformed"
-    with pytest.raises(Exception, match=f"edgediag Block: .*({message})"):
+    with pytest.raises(Exception, match=f"edgediag: .*({message})"):
         run(model, window, usable_paths()[0])
 
 

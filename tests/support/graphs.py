@@ -105,7 +105,10 @@ def block_graphs(draw):
     residual = draw(st.sampled_from([None, None, "plain", "gate", "attention"]))
     x = "samples"
     if form != "depthwise":
-        taps, outputs = draw(st.sampled_from([1, 1, 2, 3, 7, 16])), draw(_WIDTHS)
+        taps, outputs = (
+            draw(st.sampled_from([1, 1, 2, 3, 7, 16])),
+            draw(st.just(channels) | _WIDTHS),
+        )
         geometry, steps = _geometry(draw, steps, taps, residual)
         x = builder.activate(builder.conv(x, channels, outputs, taps, **geometry), draw(_SLOPES))
         channels = outputs
@@ -120,7 +123,8 @@ def block_graphs(draw):
     if residual:
         # Gather stands for any operator that is left to onnxruntime.
         picks = builder.constant(np.arange(channels) % builder.shape[1], np.int64)
-        source = builder.op("Gather", "samples", picks, axis=1)
+        fits = channels == builder.shape[1]
+        source = "samples" if fits else builder.op("Gather", "samples", picks, axis=1)
         x = builder.op("Add", x, _gate(builder, source, channels, residual))
     x = builder.activate(builder.norm(x, channels) if draw(st.booleans()) else x, draw(_SLOPES))
     if (width := draw(st.sampled_from([1, 1, 2, 5]))) > 1 and width <= steps:

@@ -58,6 +58,7 @@ typedef struct {
 } Convolution;
 
 typedef struct Path Path;
+typedef struct Step Step;
 
 /* Every array of one value a channel can be read a whole column past its end. */
 typedef struct {
@@ -70,7 +71,8 @@ typedef struct {
     float *scale, *shift, *residual_scale, *gate_kernel;
 } Block;
 
-/* One call. Tensors are [steps][channels]; `residual`, `gate` and `mean` may be NULL. */
+/* One call. Tensors are [steps][channels]; `residual`, `gate` and `mean` may be NULL.
+ * An output of the input's shape may be the input's own memory. */
 typedef struct {
     const float *input, *residual, *gate;
     float *output, *mean;
@@ -84,6 +86,7 @@ struct Path {
     /* `scratch` starts on a cache line, and holds `scratch_words` of anything. */
     ptrdiff_t (*scratch_words)(const Block *block, const Call *call);
     void (*run)(const Block *block, const Call *call, Word *scratch);
+    bool (*run_step)(const Step *step); /* Of a head. False, or NULL, leaves it to plain C. */
 };
 
 /* Functions that return a string give NULL on success, and otherwise what was wrong. */
@@ -96,11 +99,18 @@ void block_destroy(Block *block);
 const char *block_begin(const Block *block, const Tensor *input, const Tensor *residual,
                         const Tensor *gate, Call *call);
 
+/* Whether it is a float tensor of `count` values, in any shape. */
+bool has_values(const Tensor *tensor, int64_t count);
+
 /* The paths that this processor can run, best first and the reference last. Returns the count. */
 enum { MOST_PATHS = 3 };
 size_t usable_paths(const Path *paths[MOST_PATHS]);
 
 extern const char OUT_OF_MEMORY[];
+
+static inline bool within(int64_t value, int64_t least, int64_t most) {
+    return least <= value && value <= most;
+}
 
 static inline ptrdiff_t divide_up(ptrdiff_t value, ptrdiff_t divisor) {
     return (value + divisor - 1) / divisor;

@@ -10,8 +10,8 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 LIBRARY_NAME = "libedgediag_kernels.so"
 
-_CORE = ("validate.c", "pack.c", "paths.c", "path_reference.c")
-_OPERATOR = ("library.c", "node.c", "scratch.c")
+_CORE = ("validate.c", "pack.c", "head.c", "paths.c", "path_reference.c")
+_OPERATOR = ("library.c", "ort_tensor.c", "block_node.c", "head_node.c", "scratch.c")
 # Only a path's own file gets its instructions, so the library loads on any processor of its family.
 VECTOR_PATHS = {
     "x86_64": {"path_avx2.c": ["-mavx2", "-mfma"], "path_avx512.c": ["-mavx512f", "-mavx512vnni"]},

@@ -1,37 +1,51 @@
-/* What the shared library exports: its paths, and the Block operator for onnxruntime. */
+/* What the shared library exports: its paths, and our operators for onnxruntime. */
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "node.h"
+#include "node_kind.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* One for each path, so that sessions on different paths can live side by side. */
+/* One for each name and each path, so that sessions on different paths can live side by
+ * side. */
 typedef struct {
     AbiOperator callbacks;
+    const NodeKind *kind;
     const Path *path;
-    Domain *domain;
+    char name[24];
 } Operator;
 
-static const char *name(const AbiOperator *self) { return "Block"; }
+static const NodeKind *kind_of(const AbiOperator *self) { return ((const Operator *)self)->kind; }
+
+static const char *name(const AbiOperator *self) { return ((const Operator *)self)->name; }
 static const char *any_provider(const AbiOperator *self) { return NULL; }
-static size_t input_count(const AbiOperator *self) { return INPUT_COUNT; }
-static size_t output_count(const AbiOperator *self) { return OUTPUT_COUNT; }
+static size_t input_count(const AbiOperator *self) { return kind_of(self)->inputs; }
+static size_t output_count(const AbiOperator *self) { return kind_of(self)->outputs; }
 static int output_type(const AbiOperator *self, size_t index) { return ABI_FLOAT; }
 static int memory_type(const AbiOperator *self, size_t index) { return ABI_DEFAULT_MEMORY; }
 static int not_variadic(const AbiOperator *self) { return 1; }
 
 static int input_type(const AbiOperator *self, size_t index) {
-    return index == DENSE_WEIGHTS || index == DEPTHWISE_WEIGHTS ? ABI_ANY_TYPE : ABI_FLOAT;
+    return kind_of(self)->inputs_of_any_type >> index & 1 ? ABI_ANY_TYPE : ABI_FLOAT;
 }
 
 static int only_first_required(const AbiOperator *self, size_t index) {
     return index == 0 ? ABI_REQUIRED : ABI_OPTIONAL;
 }
 
+/* Where nothing else needs the input, writing the output over it halves the cache that is used. */
+static size_t first_in_place(int **inputs, int **outputs) {
+    static int first = 0;
+    *inputs = *outputs = &first;
+    return 1;
+}
+
+static void keep(int *inputs, int *outputs) {}
+
 static Status create(const AbiOperator *self, const AbiApi *api, const KernelInfo *info,
                      void **node) {
-    return node_create(api, info, ((const Operator *)self)->path, node);
+    return kind_of(self)->create(api, info, ((const Operator *)self)->path, node);
 }
 
 static const AbiOperator CALLBACKS = {
@@ -50,24 +64,41 @@ static const AbiOperator CALLBACKS = {
     .GetVariadicOutputMinArity = not_variadic,
     .GetVariadicOutputHomogeneity = not_variadic,
     .CreateKernelV2 = create,
-    .KernelComputeV2 = node_run,
-    .KernelDestroy = node_destroy,
+    .GetMayInplace = first_in_place,
+    .ReleaseMayInplace = keep,
 };
+
+static const NodeKind *const KINDS[] = {&BLOCK_NODE, &HEAD_NODE};
+enum { KIND_COUNT = sizeof KINDS / sizeof *KINDS };
+
+static Status create_domain(const AbiApi *api, const Path *path, Operator *operators,
+                            Domain **created) {
+    Domain *domain;
+    TRY(api->CreateCustomOpDomain("edgediag", &domain));
+    for (size_t index = 0; index < KIND_COUNT; index++) {
+        const NodeKind *kind = KINDS[index];
+        for (int copy = 0; copy < kind->copies; copy++) {
+            Operator *added = operators++;
+            *added = (Operator){.callbacks = CALLBACKS, .kind = kind, .path = path};
+            snprintf(added->name, sizeof added->name, "%s%d", kind->name, copy);
+            added->callbacks.KernelComputeV2 = kind->run;
+            added->callbacks.KernelDestroy = kind->destroy;
+            TRY(api->CustomOpDomain_Add(domain, &added->callbacks));
+        }
+    }
+    *created = domain;
+    return NULL;
+}
 
 /* Made on first use and kept: a domain must outlive every session that has it. */
 static Status domain_of(const AbiApi *api, size_t index, const Path *path, Domain **domain) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static Operator operators[MOST_PATHS];
-    Operator *own = &operators[index];
-    Status status = NULL;
+    static Operator operators[MOST_PATHS][KIND_COUNT * MOST_COPIES];
+    static Domain *domains[MOST_PATHS];
     pthread_mutex_lock(&lock);
-    if (!own->domain) {
-        *own = (Operator){CALLBACKS, path, NULL};
-        status = api->CreateCustomOpDomain("edgediag", domain);
-        if (!status) status = api->CustomOpDomain_Add(*domain, &own->callbacks);
-        if (!status) own->domain = *domain;
-    }
-    *domain = own->domain;
+    const Status status =
+        domains[index] ? NULL : create_domain(api, path, operators[index], &domains[index]);
+    *domain = domains[index];
     pthread_mutex_unlock(&lock);
     return status;
 }

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum {
-    ABI_VERSION = 16, /* The first whose operators can return an error. */
+    ABI_VERSION = 18, /* The first whose operators can write over their input. */
     ABI_FLOAT = 1,
     ABI_INT8 = 3,
     ABI_ANY_TYPE = 0,
@@ -103,7 +103,13 @@ struct AbiOperator {
     Status (*CreateKernelV2)(const AbiOperator *self, const AbiApi *api, const KernelInfo *info,
                              void **kernel);
     Status (*KernelComputeV2)(void *kernel, KernelContext *context);
-    void *later_versions[8];
+    void *InferOutputShapeFn;
+    void *GetStartVersion;
+    void *GetEndVersion;
+    size_t (*GetMayInplace)(int **inputs, int **outputs);
+    void (*ReleaseMayInplace)(int *inputs, int *outputs);
+    void *GetAliasMap;
+    void *ReleaseAliasMap;
 };
 
 #endif

@@ -11,6 +11,7 @@
 #include "dense.h"
 #include "depthwise.h"
 #include "finish.h"
+#include "head_steps.h"
 
 /* Features are finished this many steps at a time, while they are still in the nearest cache. */
 enum { PIECE_STEPS = 64 };
@@ -165,4 +166,5 @@ const Path PATH = {.name = PATH_NAME,
                    .code_offset = CODE_OFFSET,
                    .arrange = arrange,
                    .scratch_words = scratch_words,
-                   .run = run};
+                   .run = run,
+                   .run_step = run_step};

@@ -13,10 +13,6 @@ enum {
     LONGEST_INT8_SUM = 1 << 16, /* With the zero point's share, such a sum fits 32 bits. */
 };
 
-static bool within(int64_t value, int64_t least, int64_t most) {
-    return least <= value && value <= most;
-}
-
 static bool is_vector(const Tensor *tensor, int64_t length) {
     return tensor->data && !tensor->is_int8 && tensor->rank == 1 && tensor->shape[0] == length;
 }
@@ -96,7 +92,7 @@ static bool has_rows(const Tensor *tensor, int64_t steps, int64_t channels) {
            tensor->shape[1] == 1 && tensor->shape[2] == steps && tensor->shape[3] == channels;
 }
 
-static bool has_values(const Tensor *tensor, int64_t count) {
+bool has_values(const Tensor *tensor, int64_t count) {
     int64_t product = 1;
     for (size_t axis = 0; axis < tensor->rank; axis++) {
         if (!within(tensor->shape[axis], 1, count) || product > count) return false;

@@ -124,8 +124,8 @@ class _Body:
         )
         return self.op("Add", scaled, f"{name}_bias")
 
-    def weighted_residual(self, residual: Residual) -> str:
-        tensor, gate, channels = self.enter("residual"), "gate", residual.layout.channels
+    def weighted_residual(self, tensor: str, residual: Residual) -> str:
+        gate, channels = "gate", residual.layout.channels
         if "gate_kernel" in self.given:
             row, kernel = self.reshape(gate, 1, 1, -1), self.reshape("gate_kernel", 1, 1, -1)
             gate = self.op("Sigmoid", self.op("Conv", row, kernel, auto_pad="SAME_UPPER"))
@@ -150,7 +150,7 @@ class _Body:
 def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) -> list[NodeProto]:
     """Nodes from the call's inputs to `output`, and to `mean` if the block has one."""
     body = _Body(call, channels_first)
-    features = body.enter("input")
+    features = entered = body.enter("input")
     if block.dense:
         features = body.convolve(features, "dense", block.dense, plan)
     if block.depthwise:
@@ -162,7 +162,8 @@ def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) 
         )
     features = body.affine(features, "scale", "shift", block.output_layout.channels)
     if block.residual:
-        features = body.op("Add", features, body.weighted_residual(block.residual))
+        added = entered if block.adds_input else body.enter("residual")
+        features = body.op("Add", features, body.weighted_residual(added, block.residual))
     features = body.activate(features, block.slope)
     if block.pool > 1:
         kind, width = "MaxPool" if block.pools_maximum else "AveragePool", [1, block.pool]

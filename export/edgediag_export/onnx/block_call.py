@@ -12,7 +12,6 @@ from edgediag_export.onnx.blocks import Affine, Block, Convolution, Quantised
 
 DOMAIN = "edgediag"
 DOMAIN_VERSION = 1
-OPERATOR = "Block"
 INPUTS = (
     "input",
     "residual",
@@ -68,6 +67,7 @@ def describe_call(block: Block, plan: Plan) -> BlockCall:
             call.constants["gate_kernel"] = block.residual.gate_kernel
     call.attributes |= {
         "concatenates": int(block.concatenates),
+        "adds_input": int(block.adds_input),
         "slope": block.slope,
         "pool": block.pool,
         "pools_maximum": int(block.pools_maximum),

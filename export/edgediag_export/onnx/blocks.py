@@ -142,5 +142,11 @@ class Block:
     means: tuple[str, ...] = ()
 
     @property
+    def adds_input(self) -> bool:
+        """Whether the residual is the input, which can then be overwritten by the output."""
+        residual = self.residual and (self.residual.tensor, self.residual.layout)
+        return residual == (self.input, self.input_layout)
+
+    @property
     def convolutions(self) -> list[Convolution]:
         return [each for each in (self.dense, self.depthwise) if each]

@@ -16,7 +16,7 @@ from edgediag.inference.classifier import Classifier
 from edgediag.inference.kernels import choose_kernels
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.onnx.agreement import Agreement, Gate, probability_shift, runner
-from edgediag_export.onnx.block_call import Plan
+from edgediag_export.onnx.block_call import DOMAIN, Plan
 from edgediag_export.onnx.blocks import Block, Convolution
 from edgediag_export.onnx.candidate import Candidate
 from edgediag_export.onnx.graph import Graph
@@ -68,7 +68,7 @@ def export_model(
     card = msgspec.structs.replace(
         candidate.card,
         precision="int8" if plan else "fp32",
-        fused_blocks=len(blocks),
+        fused_blocks=sum(node.domain == DOMAIN for node in model.graph.node),
         references=make_references(candidate, paths),
     )
     onnx.helper.set_model_props(model, {METADATA_KEY: card.to_json()})

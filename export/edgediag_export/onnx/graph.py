@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, helper, numpy_helper
 
-_RESHAPES = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"}
+RESHAPES = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"}
 
 
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
@@ -56,7 +56,7 @@ class Graph:
         """The earliest tensor that holds the same values in the same order."""
         while (node := self.producer.get(tensor)) and node.input[0] in self.shapes:
             is_vector = max(self.shapes[node.input[0]]) == math.prod(self.shapes[node.input[0]])
-            if node.op_type not in _RESHAPES and not (node.op_type == "Transpose" and is_vector):
+            if node.op_type not in RESHAPES and not (node.op_type == "Transpose" and is_vector):
                 break
             tensor = node.input[0]
         return tensor

@@ -1,5 +1,6 @@
-"""Rewriting a plain graph as calls to fused blocks, each a model-local function."""
+"""Rewriting a plain graph as calls to fused blocks and a head, each a model-local function."""
 
+import math
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
@@ -12,14 +13,15 @@ from edgediag_export.onnx.block_call import (
     DOMAIN,
     DOMAIN_VERSION,
     INPUTS,
-    OPERATOR,
     Plan,
     describe_call,
 )
 from edgediag_export.onnx.blocks import Block, Layout
 from edgediag_export.onnx.graph import Graph, tensors_read
+from edgediag_export.onnx.head import Head, find_head
+from edgediag_export.onnx.head_body import CONSTANTS, write_head_body
 
-# The first that lets several functions share a name, as overloads.
+# The newest that onnxruntime 1.20 reads.
 _IR_VERSION = 10
 
 
@@ -47,12 +49,16 @@ class _Lowering:
         }
         for index, block in enumerate(blocks):
             self._add_block(f"block{index}", block)
+        if head := find_head(self.graph):
+            self._add_head(head)
 
     def _add(self, node: NodeProto) -> str:
         self.producer |= dict.fromkeys(node.output, node)
         return str(node.output[0])
 
     def _reshape(self, source: str, target: str, shape: Sequence[int]) -> str:
+        if self.shapes.get(source) == list(shape):  # onnxruntime drops this, but not a Reshape.
+            return self._add(helper.make_node("Identity", [source], [target]))
         name = "shape_" + "x".join(map(str, shape))
         self.constants[name] = numpy_helper.from_array(np.array(shape, np.int64), name)
         return self._add(helper.make_node("Reshape", [source, name], [target]))
@@ -75,10 +81,10 @@ class _Lowering:
     def _add_block(self, name: str, block: Block) -> None:
         call = describe_call(block, self.plan)
         inputs = {"input": self._as_rows(block.input, block.input_layout)}
-        if residual := block.residual:
-            inputs["residual"] = self._as_rows(residual.tensor, residual.layout)
-            if residual.gate:
-                inputs["gate"] = self.means.get(residual.gate, residual.gate)
+        if block.residual and not block.adds_input:
+            inputs["residual"] = self._as_rows(block.residual.tensor, block.residual.layout)
+        if block.residual and (gate := block.residual.gate):
+            inputs["gate"] = self.means.get(gate, gate)
         for role, values in call.constants.items():
             inputs[role] = f"{name}/{role}"
             self.constants[inputs[role]] = numpy_helper.from_array(values, inputs[role])
@@ -90,22 +96,36 @@ class _Lowering:
             self.shapes[outputs["mean"]] = [1, block.output_layout.channels]
             self._reshape(outputs["mean"], tensor, self.graph.shapes[tensor])
         arguments = [inputs.get(role, "") for role in INPUTS]
-        node = helper.make_node(
-            OPERATOR, arguments, list(outputs.values()), name, domain=DOMAIN, **call.attributes
-        )
-        node.overload = name
-        self._add(node)
         # Integer operators want channels last; one layout throughout saves the transposes.
         channels_first = block.input_layout.channels_first and not self.plan
-        self.functions[name] = helper.make_function(
+        node = helper.make_node(
+            name.title(), arguments, list(outputs.values()), name, **call.attributes
+        )
+        self._call(node, INPUTS, list(outputs), write_body(block, call, self.plan, channels_first))
+
+    def _add_head(self, head: Head) -> None:
+        self.constants[CONSTANTS] = numpy_helper.from_array(head.constants, CONSTANTS)
+        inputs, outputs = [head.input, CONSTANTS], list(self.graph.outputs)
+        shape = self.graph.shapes[head.input]
+        node = helper.make_node(
+            "Head0", inputs, outputs, "head", steps=head.steps, input_values=math.prod(shape)
+        )
+        self._call(node, inputs, outputs, write_head_body(self.graph, head))
+
+    def _call(
+        self, node: NodeProto, inputs: Sequence[str], outputs: Sequence[str], body: list[NodeProto]
+    ) -> None:
+        """Add a call to one of our operators, with a function of its own to stand in for it."""
+        node.domain = DOMAIN
+        self._add(node)
+        self.functions[node.name] = helper.make_function(
             DOMAIN,
-            OPERATOR,
-            INPUTS,
-            list(outputs),
-            write_body(block, call, self.plan, channels_first),
+            node.op_type,
+            inputs,
+            outputs,
+            body,
             [each for each in self.plain.opset_import if not each.domain],
-            attributes=list(call.attributes),
-            overload=name,
+            attributes=[each.name for each in node.attribute],
         )
 
     def _needed_nodes(self) -> list[NodeProto]:
@@ -133,6 +153,7 @@ class _Lowering:
                 helper.make_tensor_value_info(tensor, TensorProto.FLOAT, self.shapes[tensor])
                 for node in calls
                 for tensor in node.output
+                if tensor in self.shapes
             ],
         )
         return helper.make_model(
@@ -140,7 +161,7 @@ class _Lowering:
             ir_version=_IR_VERSION,
             producer_name="edgediag",
             opset_imports=[*self.plain.opset_import, helper.make_opsetid(DOMAIN, DOMAIN_VERSION)],
-            functions=[*self.plain.functions, *(self.functions[node.overload] for node in calls)],
+            functions=[*self.plain.functions, *(self.functions[node.name] for node in calls)],
         )
 
 

@@ -10,6 +10,7 @@ from onnx import NodeProto
 from edgediag_export.onnx import operators
 from edgediag_export.onnx.blocks import LINEAR, Affine, Block, Convolution, Layout, Residual
 from edgediag_export.onnx.graph import Graph, attribute
+from edgediag_export.onnx.head import find_head
 
 _Part = TypeVar("_Part")
 
@@ -71,9 +72,10 @@ class _Walk:
 
 
 def find_blocks(graph: Graph) -> list[Block]:
-    """Every block, each as large as it can be, in the order of their first nodes."""
+    """Every block before the head, each as large as it can be."""
     blocks: dict[str, Block] = {}
-    claimed: set[str] = set()
+    head = find_head(graph)
+    claimed: set[str] = {node.output[0] for node in head.nodes} if head else set()
     for node in graph.nodes:
         if node.output[0] in claimed:
             continue

@@ -28,4 +28,7 @@ Case random_case(int64_t most_channels, int64_t most_steps);
 /* Changes one attribute, shape or value as a broken file might. Data still fills its shape. */
 void damage(Case *drawn);
 
+/* Runs a random head on every path. False if a sound one is refused or the paths disagree. */
+bool try_head(const Path **paths, size_t count, bool damages);
+
 #endif

@@ -31,6 +31,10 @@ static Result run_on(const Path *path, const Case *drawn) {
         result.steps = call.output_steps;
         result.channels = block->outputs;
         result.output = call.output = buffer(result.steps * result.channels * sizeof(float));
+        /* onnxruntime may put an output over an input of the same shape. */
+        if (seed % 2 && call.output_steps == call.input_steps && block->outputs == block->inputs)
+            call.input =
+                memcpy(call.output, call.input, result.steps * result.channels * sizeof(float));
         if (drawn->wants_mean) result.mean = call.mean = buffer(result.channels * sizeof(float));
         path->run(block, &call, buffer(path->scratch_words(block, &call) * sizeof(Word)));
     }
@@ -101,10 +105,15 @@ int main(int count, char **arguments) {
     long refused = 0;
     for (seed = first; seed < first + cases; seed++) {
         seed_with((uint64_t)seed);
-        if (strcmp(arguments[1], "damage"))
-            compare(paths, usable);
-        else
+        const bool damages = !strcmp(arguments[1], "damage");
+        if (damages)
             refused += is_damage_refused(paths, usable);
+        else
+            compare(paths, usable);
+        if (!try_head(paths, usable, damages)) {
+            fprintf(stderr, "seed %ld: a valid head was refused, or its paths disagree\n", seed);
+            return 1;
+        }
         release_buffers();
     }
     printf("{\"ran\": %ld, \"refused\": %ld, \"paths\": [", seed - first - refused, refused);

@@ -1,50 +1,37 @@
-#include "node.h"
+/* A Block node of an onnxruntime graph: reading its constants once, and running it. */
+#include "node_kind.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "scratch.h"
 
-#define TRY(call)                      \
-    do {                               \
-        const Status failure = (call); \
-        if (failure) return failure;   \
-    } while (0)
+enum {
+    INPUT,
+    RESIDUAL,
+    GATE,
+    GATE_KERNEL,
+    DENSE_WEIGHTS,
+    DENSE_STEPS,
+    DENSE_BIAS,
+    LINK_SCALE,
+    LINK_SHIFT,
+    DEPTHWISE_WEIGHTS,
+    DEPTHWISE_STEPS,
+    DEPTHWISE_BIAS,
+    SCALE,
+    SHIFT,
+    RESIDUAL_SCALE,
+    INPUT_COUNT,
+};
+enum { OUTPUT, MEAN, OUTPUT_COUNT };
 
 typedef struct {
     const AbiApi *api;
     Block *block;
     bool is_given[INPUT_COUNT];
+    int64_t adds_input;
 } Node;
-
-static Status refuse(const AbiApi *api, const char *fault) {
-    if (!fault) return NULL;
-    char message[160];
-    snprintf(message, sizeof message, "edgediag Block: %s", fault);
-    return api->CreateStatus(ABI_INVALID_ARGUMENT, message);
-}
-
-static Status read_type_and_shape(const AbiApi *api, const TensorInfo *info, Tensor *tensor) {
-    int type;
-    TRY(api->GetTensorElementType(info, &type));
-    TRY(api->GetDimensionsCount(info, &tensor->rank));
-    if ((type != ABI_FLOAT && type != ABI_INT8) || tensor->rank > 4)
-        return refuse(api, "a tensor is neither float nor int8, or has over four axes");
-    tensor->is_int8 = type == ABI_INT8;
-    return api->GetDimensions(info, tensor->shape, tensor->rank);
-}
-
-static Status read_tensor(const AbiApi *api, const Value *value, Tensor *tensor) {
-    TensorInfo *info;
-    TRY(api->GetTensorTypeAndShape(value, &info));
-    const Status status = read_type_and_shape(api, info, tensor);
-    api->ReleaseTensorTypeAndShapeInfo(info);
-    TRY(status);
-    void *data;
-    TRY(api->GetTensorMutableData((Value *)value, &data));
-    tensor->data = data;
-    return refuse(api, data ? NULL : "a tensor is empty");
-}
 
 static Status read_inputs(Node *node, const KernelInfo *info, Tensor *tensors) {
     const AbiApi *api = node->api;
@@ -54,12 +41,8 @@ static Status read_inputs(Node *node, const KernelInfo *info, Tensor *tensors) {
         size_t name_size = 0; /* An absent input has the empty name, of size 1. */
         TRY(api->KernelInfo_GetInputName(info, index, NULL, &name_size));
         node->is_given[index] = name_size > 1;
-        if (index <= GATE || !node->is_given[index]) continue;
-        int is_constant;
-        const Value *value;
-        TRY(api->KernelInfoGetConstantInput_tensor(info, index, &is_constant, &value));
-        if (!is_constant) return refuse(api, "weights, scales and shifts must be constants");
-        TRY(read_tensor(api, value, &tensors[index]));
+        if (index > GATE && node->is_given[index])
+            TRY(read_constant(api, info, index, &tensors[index]));
     }
     return NULL;
 }
@@ -101,13 +84,20 @@ static Status read_block(Node *node, const KernelInfo *info, const Path *path) {
     TRY(read_convolution(api, info, "dense", tensors + DENSE_WEIGHTS, &spec.dense));
     TRY(read_convolution(api, info, "depthwise", tensors + DEPTHWISE_WEIGHTS, &spec.depthwise));
     TRY(api->KernelInfoGetAttribute_int64(info, "concatenates", &spec.concatenates));
+    TRY(api->KernelInfoGetAttribute_int64(info, "adds_input", &node->adds_input));
     TRY(api->KernelInfoGetAttribute_int64(info, "pool", &spec.pool));
     TRY(api->KernelInfoGetAttribute_int64(info, "pools_maximum", &spec.pools_maximum));
     TRY(api->KernelInfoGetAttribute_float(info, "slope", &spec.slope));
     return refuse(api, block_create(&spec, path, &node->block));
 }
 
-Status node_create(const AbiApi *api, const KernelInfo *info, const Path *path, void **created) {
+static void node_destroy(void *node) {
+    if (node) block_destroy(((Node *)node)->block);
+    free(node);
+}
+
+static Status node_create(const AbiApi *api, const KernelInfo *info, const Path *path,
+                          void **created) {
     Node *node = calloc(1, sizeof *node);
     if (!node) return refuse(api, OUT_OF_MEMORY);
     node->api = api;
@@ -119,25 +109,7 @@ Status node_create(const AbiApi *api, const KernelInfo *info, const Path *path, 
     return status;
 }
 
-void node_destroy(void *node) {
-    if (node) block_destroy(((Node *)node)->block);
-    free(node);
-}
-
-/* Leaves `data` NULL if the graph does not ask for this output. */
-static Status open_output(const AbiApi *api, KernelContext *context, size_t index,
-                          const int64_t *shape, size_t rank, float **data) {
-    size_t count;
-    Value *value = NULL;
-    void *memory = NULL;
-    TRY(api->KernelContext_GetOutputCount(context, &count));
-    if (index < count) TRY(api->KernelContext_GetOutput(context, index, shape, rank, &value));
-    if (value) TRY(api->GetTensorMutableData(value, &memory));
-    *data = memory;
-    return NULL;
-}
-
-Status node_run(void *opaque, KernelContext *context) {
+static Status node_run(void *opaque, KernelContext *context) {
     const Node *node = opaque;
     const AbiApi *api = node->api;
     const Block *block = node->block;
@@ -147,6 +119,7 @@ Status node_run(void *opaque, KernelContext *context) {
         if (node->is_given[index]) TRY(api->KernelContext_GetInput(context, index, &value));
         if (value) TRY(read_tensor(api, value, &tensors[index]));
     }
+    if (node->adds_input) tensors[RESIDUAL] = tensors[INPUT];
     Call call;
     TRY(refuse(api,
                block_begin(block, &tensors[INPUT], &tensors[RESIDUAL], &tensors[GATE], &call)));
@@ -159,3 +132,14 @@ Status node_run(void *opaque, KernelContext *context) {
     block->path->run(block, &call, scratch);
     return NULL;
 }
+
+const NodeKind BLOCK_NODE = {
+    .name = "Block",
+    .copies = MOST_COPIES,
+    .inputs = INPUT_COUNT,
+    .outputs = OUTPUT_COUNT,
+    .inputs_of_any_type = 1 << DENSE_WEIGHTS | 1 << DEPTHWISE_WEIGHTS,
+    .create = node_create,
+    .run = node_run,
+    .destroy = node_destroy,
+};

@@ -1,0 +1,97 @@
+"""What the whole pipeline costs at 64 kHz: on a file, and on a live stream at real-time pace.
+
+    python benchmarks/real_time.py lmafcnn-2560.pt
+
+The checkpoint is exported as a 64 kHz model. That changes nothing about its speed.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tty
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from streaming_memory import write_noise
+
+from edgediag_export.onnx.exporter import export_model
+from edgediag_export.onnx.loading import from_checkpoint
+from edgediag_export.training.checkpoint import load_checkpoint
+
+RATE_HZ = 64000
+STREAM = [sys.executable, "-m", "edgediag", "stream", "--json"]
+_WRITES_A_SECOND = 1000
+"""As often as a full-speed USB device can send."""
+
+
+def on_one_core() -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def cpu_seconds(process: subprocess.Popen) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def summary_in(output: Path) -> dict:
+    return json.loads(output.read_text().splitlines()[-1])
+
+
+def time_file(model: Path, rate_hz: int, seconds: int) -> None:
+    recording, output = model.with_name("noise.wav"), model.with_name("file.jsonl")
+    write_noise(recording, rate_hz, seconds)
+    start = time.perf_counter()
+    with output.open("w") as lines:
+        command = [*STREAM, "--model", model, "--file", recording]
+        subprocess.run(command, stdout=lines, check=True, preexec_fn=on_one_core)
+    speed = seconds / (time.perf_counter() - start)
+    windows = summary_in(output)["windows"]
+    print(f"File at {rate_hz} Hz: {speed:.0f} times real time with start-up, {windows} windows")
+
+
+def time_live(model: Path, seconds: int) -> None:
+    board, port = os.openpty()
+    tty.setraw(port)
+    counts = np.random.default_rng(0).normal(0, 3000, RATE_HZ).astype(int)
+    writes = [b"".join(b"%d\n" % n for n in each) for each in np.split(counts, _WRITES_A_SECOND)]
+    output = model.with_name("live.jsonl")
+    command = [*STREAM, "--model", model, "--port", os.ttyname(port), "--rate", str(RATE_HZ)]
+    with (
+        output.open("w") as lines,
+        subprocess.Popen(command, stdout=lines, stderr=subprocess.PIPE) as stream,
+    ):
+        stream.stderr.readline()  # It says when the port is open.
+        start, before = time.perf_counter(), cpu_seconds(stream)
+        for index in range(seconds * _WRITES_A_SECOND):
+            time.sleep(max(0, start + index / _WRITES_A_SECOND - time.perf_counter()))
+            os.write(board, writes[index % len(writes)])
+        elapsed = time.perf_counter() - start
+        share = (cpu_seconds(stream) - before) / elapsed
+        stream.terminate()
+    summary = summary_in(output)
+    print(
+        f"Live text: {share:.1%} of a core; {seconds} s sent in {elapsed:.1f} s, "
+        f"{summary['windows']} windows, {summary['lost_samples']} samples lost"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", type=Path)
+    checkpoint = load_checkpoint(parser.parse_args().checkpoint)
+    checkpoint = replace(checkpoint, rate_hz=RATE_HZ, min_rate_hz=RATE_HZ)
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model.onnx")
+        export_model(from_checkpoint(checkpoint), model)
+        time_file(model, RATE_HZ, 300)
+        time_file(model, 96000, 300)
+        time_live(model, 10)
+
+
+if __name__ == "__main__":
+    main()
