@@ -44,7 +44,9 @@ def classifier_graph(builder, x, channels, *, softmax=True):
 
 
 def candidate_of(plain):
-    windows = inputs_for(plain, 200)
+    windows = inputs_for(plain, 2000)
+    # As with a trained network, clean windows lie well inside their classes.
+    windows = windows[runner(plain)(windows).max(1) > 0.8]
     _, channels, window = windows.shape
     facts = {"rate_hz": 1000, "min_rate_hz": 1000, "parameters": 0, "macs": 0, "precision": "fp32"}
     return Candidate(
@@ -52,9 +54,9 @@ def candidate_of(plain):
         original=runner(plain),
         original_name="the original",
         card=Card(architecture="test", labels=LABELS, window=window, channels=channels, **facts),
-        calibration=windows[:50],
-        check_windows=windows[50:],
-        check_labels=runner(plain)(windows[50:]).argmax(1),
+        calibration=windows[:200],
+        check_windows=windows[200:],
+        check_labels=runner(plain)(windows[200:]).argmax(1),
     )
 
 

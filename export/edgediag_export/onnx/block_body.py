@@ -6,20 +6,26 @@ has to. Once the bodies are inlined, onnxruntime cancels the transposes between 
 whatever is computed from constants alone.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from edgediag_export.onnx.block_call import BlockCall, Plan
-from edgediag_export.onnx.blocks import LINEAR, Block, Convolution, Grid, Quantised, Residual
+from edgediag_export.onnx.blocks import LINEAR, Block, Convolution, Grid, Quantised
 
 TO_CHANNELS_FIRST = (0, 3, 1, 2)
 TO_CHANNELS_LAST = (0, 2, 3, 1)
+_STEPS_TOGETHER = 16
 
 
 class _Body:
-    def __init__(self, call: BlockCall, channels_first: bool) -> None:
+    def __init__(self, call: BlockCall, steps: int, channels_first: bool) -> None:
+        self.steps = steps
+        # What each Reshape was made from, and shapes that are known, so as not to go to and fro.
+        self._views: dict[str, tuple[str, tuple[int, ...]]] = {}
+        self._shapes: dict[str, tuple[int, ...]] = {}
         self.nodes: list[NodeProto] = []
         self.given = call.constants.keys()
         self.channels_first = channels_first
@@ -33,7 +39,12 @@ class _Body:
         return self.op("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
 
     def reshape(self, tensor: str, *shape: int) -> str:
-        return self.op("Reshape", tensor, self.constant(shape))
+        source, _ = self._views.get(tensor, (tensor, None))
+        if self._shapes.get(source) == shape:
+            return source
+        view = self.op("Reshape", source, self.constant(shape))
+        self._views[view] = (source, shape)
+        return view
 
     def enter(self, tensor: str) -> str:
         return (
@@ -53,10 +64,17 @@ class _Body:
         result = self.op(kind, turned, *inputs, **attributes)
         return self.op("Transpose", result, perm=TO_CHANNELS_LAST)
 
-    def per_channel(self, vector: str) -> str:
-        return (
-            self.reshape(vector, 1, -1, 1, 1) if self.channels_first else self.reshape(vector, -1)
-        )
+    def by_channel(self, kind: str, tensor: str, vector: str) -> str:
+        """Add or multiply by one value for each channel."""
+        if self.channels_first:
+            return self.op(kind, tensor, self.reshape(vector, 1, -1, 1, 1))
+        # onnxruntime broadcasts a row at a time, and short rows are mostly overhead.
+        together = math.gcd(self.steps, _STEPS_TOGETHER)
+        repeated = self.op("Tile", self.reshape(vector, -1), self.constant([together]))
+        shape = (self.steps // together, -1)
+        result = self.op(kind, self.reshape(tensor, *shape), repeated)
+        self._shapes[result] = shape
+        return self.reshape(result, 1, 1, self.steps, -1)
 
     def affine(self, tensor: str, scale: str, shift: str, channels: int) -> str:
         if self.channels_first and scale in self.given:
@@ -66,12 +84,17 @@ class _Body:
             return self.op("Conv", tensor, weights, *bias, group=channels)
         for kind, vector in (("Mul", scale), ("Add", shift)):
             if vector in self.given:
-                tensor = self.op(kind, tensor, self.per_channel(vector))
+                tensor = self.by_channel(kind, tensor, vector)
         return tensor
 
     def activate(self, tensor: str, slope: float) -> str:
         if slope == LINEAR:
             return tensor
+        if tensor in self._views:
+            source, shape = self._views[tensor]
+            result = self.activate(source, slope)
+            self._shapes[result] = self._shapes[source]
+            return self.reshape(result, *shape)
         return self.op("LeakyRelu", tensor, alpha=slope) if slope else self.op("Relu", tensor)
 
     def grid(self, grid: Grid) -> tuple[str, str]:
@@ -79,6 +102,7 @@ class _Body:
 
     def convolve(self, tensor: str, name: str, layer: Convolution, plan: Plan) -> str:
         outputs, inputs, taps = layer.weights.shape
+        self.steps = layer.output_steps
         if layer.is_pointwise and not layer.is_depthwise and not self.channels_first:
             sums = self._multiply(tensor, name, outputs, plan.get(layer))
             return self.activate(sums, layer.slope)
@@ -117,24 +141,36 @@ class _Body:
             return self.op("Add", self.op("MatMul", tensor, matrix), f"{name}_bias")
         step, zero = self.grid(quantised.input_grid)
         sums = self.op("MatMulInteger", self.op("QuantizeLinear", tensor, step, zero), matrix, zero)
-        scaled = self.op(
-            "Mul",
-            self.op("Cast", sums, to=TensorProto.FLOAT),
-            self.op("Mul", step, f"{name}_steps"),
-        )
-        return self.op("Add", scaled, f"{name}_bias")
+        floats = self.op("Cast", sums, to=TensorProto.FLOAT)
+        scaled = self.by_channel("Mul", floats, self.op("Mul", step, f"{name}_steps"))
+        return self.by_channel("Add", scaled, f"{name}_bias")
 
-    def weighted_residual(self, tensor: str, residual: Residual) -> str:
-        gate, channels = "gate", residual.layout.channels
-        if "gate_kernel" in self.given:
-            row, kernel = self.reshape(gate, 1, 1, -1), self.reshape("gate_kernel", 1, 1, -1)
-            gate = self.op("Sigmoid", self.op("Conv", row, kernel, auto_pad="SAME_UPPER"))
-        if residual.gate and "residual_scale" in self.given and not self.channels_first:
-            factor = self.op("Mul", self.per_channel(gate), "residual_scale")
-            return self.op("Mul", tensor, factor)
-        if residual.gate:
-            tensor = self.op("Mul", tensor, self.per_channel(gate))
-        return self.affine(tensor, "residual_scale", "", channels)
+    def gate(self) -> str:
+        if "gate_kernel" not in self.given:
+            return self.reshape("gate", -1)
+        row, kernel = self.reshape("gate", 1, 1, -1), self.reshape("gate_kernel", 1, 1, -1)
+        return self.reshape(
+            self.op("Sigmoid", self.op("Conv", row, kernel, auto_pad="SAME_UPPER")), -1
+        )
+
+    def combine(self, block: Block, features: str, entered: str) -> str:
+        """The features scaled and shifted, plus the residual."""
+        channels, residual = block.output_layout.channels, block.residual
+        if residual is None:
+            return self.affine(features, "scale", "shift", channels)
+        added = entered if block.adds_input else self.enter("residual")
+        weights = [self.gate()] if residual.gate else []
+        scales = ["residual_scale"] if "residual_scale" in self.given else []
+        if self.channels_first and scales and "scale" in self.given and _is_invertible(block):
+            # A convolution takes in the sum after it or a leaky rectifier, but never both.
+            added = self.by_channel("Mul", added, *weights) if weights else added
+            ratio = self.reshape(self.op("Div", "residual_scale", "scale"), -1, 1, 1, 1)
+            total = self.op("Add", self.op("Conv", added, ratio, group=channels), features)
+            return self.affine(total, "scale", "shift", channels)
+        if factors := weights + scales:
+            factor = self.op("Mul", *factors) if len(factors) == 2 else factors[0]
+            added = self.by_channel("Mul", added, factor)
+        return self.op("Add", self.affine(features, "scale", "shift", channels), added)
 
     def mean(self, tensor: str, steps: int) -> str:
         if self.channels_first:
@@ -147,9 +183,13 @@ class _Body:
         return self.op("MatMul", weights, self.reshape(tensor, steps, -1))
 
 
+def _is_invertible(block: Block) -> bool:
+    return bool(np.abs(block.affine.scale).min() > 1e-12)
+
+
 def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) -> list[NodeProto]:
     """Nodes from the call's inputs to `output`, and to `mean` if the block has one."""
-    body = _Body(call, channels_first)
+    body = _Body(call, block.input_layout.steps, channels_first)
     features = entered = body.enter("input")
     if block.dense:
         features = body.convolve(features, "dense", block.dense, plan)
@@ -160,10 +200,7 @@ def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) 
         features = (
             body.op("Concat", features, filtered, axis=axis) if block.concatenates else filtered
         )
-    features = body.affine(features, "scale", "shift", block.output_layout.channels)
-    if block.residual:
-        added = entered if block.adds_input else body.enter("residual")
-        features = body.op("Add", features, body.weighted_residual(added, block.residual))
+    features = body.combine(block, features, entered)
     features = body.activate(features, block.slope)
     if block.pool > 1:
         kind, width = "MaxPool" if block.pools_maximum else "AveragePool", [1, block.pool]
@@ -171,6 +208,10 @@ def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) 
     results = {"output": body.leave(features)}
     if block.means:
         results["mean"] = body.mean(features, block.output_layout.steps)
-    return body.nodes + [
-        helper.make_node("Identity", [tensor], [name]) for name, tensor in results.items()
-    ]
+    nodes = [helper.make_node("Identity", [tensor], [name]) for name, tensor in results.items()]
+    needed = set(results.values())
+    for node in reversed(body.nodes):
+        if node.output[0] in needed:
+            needed.update(node.input)
+            nodes.insert(0, node)
+    return nodes

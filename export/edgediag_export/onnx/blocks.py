@@ -106,6 +106,11 @@ class Convolution:
         return bool(self.weights.shape[1] != self.input_layout.channels)
 
     @property
+    def output_steps(self) -> int:
+        reach = (self.weights.shape[2] - 1) * self.dilation
+        return (self.input_layout.steps + sum(self.padding) - reach - 1) // self.stride + 1
+
+    @property
     def is_pointwise(self) -> bool:
         return (self.weights.shape[2], self.stride, self.padding) == (1, 1, (0, 0))
 

@@ -19,7 +19,8 @@ def grid_over(low: float, high: float) -> Grid:
 
 def on_grid(values: Float64Array, grid: Grid) -> Float64Array:
     """What `values` become when quantised."""
-    return np.clip(np.rint(values / grid.step), -grid.zero, 255 - grid.zero) * grid.step
+    codes: Float64Array = np.clip(np.rint(values / grid.step), -grid.zero, 255 - grid.zero)
+    return codes * grid.step
 
 
 def closest_grid(values: Float64Array, low: float, high: float) -> Grid:
