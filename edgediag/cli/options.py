@@ -11,7 +11,7 @@ ModelOption = Annotated[
 ]
 RateOption = Annotated[
     float | None,
-    typer.Option("--rate", metavar="HZ", help="The sample rate. It overrides a file's own."),
+    typer.Option("--rate", metavar="HZ", help="The sample rate. Default: the source's own."),
 ]
 ChannelOption = Annotated[
     str | None,
@@ -33,3 +33,42 @@ HopOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
+PortOption = Annotated[str | None, typer.Option("--port", metavar="DEV", help="A serial port.")]
+AudioOption = Annotated[
+    str | None, typer.Option("--audio", metavar="NAME", help="An audio input, by name.")
+]
+IioOption = Annotated[
+    str | None, typer.Option("--iio", metavar="NAME", help="A Linux IIO device, by name.")
+]
+FileOption = Annotated[
+    Path | None, typer.Option("--file", metavar="FILE", readable=False, help="A recording.")
+]
+BaudOption = Annotated[
+    int | None,
+    typer.Option("--baud", metavar="N", help="The port's baud rate. Default: search for it."),
+]
+SensitivityOption = Annotated[
+    float | None,
+    typer.Option(
+        "--sensitivity",
+        metavar="X",
+        help="What the source reports for one unit: counts, or an audio input's share of full "
+        "scale. Samples are divided by it.",
+    ),
+]
+UnitOption = Annotated[
+    str | None,
+    typer.Option(
+        "--unit",
+        metavar="U",
+        help="The samples' unit. Default: the source's own, or g with --sensitivity.",
+    ),
+]
+AxesOption = Annotated[
+    int | None,
+    typer.Option(
+        "--axes",
+        metavar="N",
+        help="Channels of an audio input, or axes in a serial line that holds a whole buffer.",
+    ),
+]

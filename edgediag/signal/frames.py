@@ -16,6 +16,8 @@ class Frame:
     channels: tuple[str, ...] = ("ch0",)
     units: tuple[str | None, ...] = ()
     """One a channel, or empty where the source states none."""
+    rate_doubt: str = ""
+    """Why `rate_hz` cannot be trusted, if it cannot. Such a frame is not diagnosed."""
 
     @property
     def next_sample(self) -> int:
@@ -29,6 +31,8 @@ class Gap:
 
     lost_samples: int | None
     cause: str = ""
+    offline: bool = False
+    """Whether the device is gone or silent, until the next frame."""
 
 
 def numbered_channels(count: int) -> tuple[str, ...]:

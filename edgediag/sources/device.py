@@ -1,0 +1,48 @@
+"""What a live device provides. Threads, queues, scaling and reconnecting are the capture's job."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from edgediag.errors import SourceError
+from edgediag.signal.frames import Frame, Gap
+
+READ_TIMEOUT_S = 0.1
+"""About the longest that `Device.read` may take."""
+
+Notify = Callable[[str], None]
+"""Takes a sentence for the person who is watching."""
+
+
+class CannotOpenError(SourceError):
+    """The device is missing, busy or forbidden. Another try may succeed."""
+
+
+class DeviceLostError(SourceError):
+    """The device went away while it was being read."""
+
+
+class Device(Protocol):
+    """A sensor with its own clock, built from `SourceSettings` without touching the hardware.
+
+    One thread at a time calls it. Settings that can never work raise `UsageError`.
+    """
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether the open device holds its samples until they are read, as a pipe does."""
+
+    def open(self) -> None:
+        """Find the device by its stable identity and start it, or raise `CannotOpenError`.
+
+        It is called again after `close`, to reconnect.
+        """
+
+    def read(self) -> Sequence[Frame | Gap]:
+        """What arrives within about `READ_TIMEOUT_S`, perhaps nothing, or `DeviceLostError`.
+
+        Frames hold the device's own numbers and units, and own their memory. Every loss is
+        announced by a gap: the capture numbers the samples afresh from frames and gaps alone.
+        """
+
+    def close(self) -> None:
+        """Let go of the device. It never raises, and does nothing if the device is not open."""

@@ -1,0 +1,57 @@
+"""Which source to read, and what it cannot say about itself."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgediag.errors import UsageError
+from edgediag.sources.rates import check_rate
+
+MAX_AXES = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceSettings:
+    """One of `port`, `audio`, `iio` and `file`, from the command line or a config."""
+
+    port: str | None = None
+    audio: str | None = None
+    iio: str | None = None
+    file: Path | None = None
+    baud: int | None = None
+    """None to search for it."""
+    rate_hz: float | None = None
+    """None to take it from the source, or to measure it."""
+    sensitivity: float | None = None
+    """The source's numbers for one `unit`. Every source's samples are divided by it."""
+    unit: str | None = None
+    """Takes the place of the source's own unit."""
+    axes: int | None = None
+    """Channels to capture from an audio input, or interleaved in a serial line of many samples."""
+
+    def __post_init__(self) -> None:
+        if sum(each is not None for each in (self.port, self.audio, self.iio, self.file)) != 1:
+            raise UsageError(
+                "Give one source: --port DEV, --audio NAME, --iio NAME or --file FILE."
+            )
+        if self.rate_hz is not None:
+            check_rate(self.rate_hz)
+        if self.baud is not None and not 0 < self.baud < 1 << 31:
+            raise UsageError(f"A baud rate of {self.baud} cannot be used. Try --baud 115200.")
+        if self.axes is not None and not 1 <= self.axes <= MAX_AXES:
+            raise UsageError(f"{self.axes} axes cannot be used. Give --axes from 1 to {MAX_AXES}.")
+        if self.sensitivity is not None and not 0 < self.sensitivity < math.inf:
+            raise UsageError(
+                f"A sensitivity of {self.sensitivity:g} cannot be used. Give the number that the "
+                "source reports for one unit, such as 256 for a sensor with 256 counts a g."
+            )
+
+    @property
+    def name(self) -> str:
+        """The source as the user named it."""
+        return str(self.port or self.audio or self.iio or self.file or "")
+
+    @property
+    def stated_unit(self) -> str | None:
+        """The unit that the user gave. A sensitivity is per g unless they say otherwise."""
+        return self.unit or ("g" if self.sensitivity else None)
