@@ -1,0 +1,1 @@
+"""The binary wire protocol, which docs/protocol.md specifies."""
