@@ -100,13 +100,15 @@ def peers(checkpoint: Checkpoint, folder: Path) -> dict[str, Run]:
     plain = folder / "plain.onnx"
     onnx.save(trace(checkpoint.network(), checkpoint.channels, checkpoint.window), plain)
     quantised = _quantised(plain, checkpoint.calibration[::8])
+    # Held to AVX2, OpenVINO still defaults to this processor's bfloat16, and then fails.
+    default = None if "ONEDNN_MAX_CPU_ISA" in os.environ else _openvino(plain, None)
     return {
         "PyTorch": _pytorch(checkpoint),
         "Plain export, FP32": _onnxruntime(plain),
         "Plain export, INT8": _onnxruntime(quantised),
         "ncnn, FP32": _ncnn(checkpoint, folder),
         "OpenVINO, FP32": _openvino(plain, "f32"),
-        "OpenVINO, default precision": _openvino(plain, None),
+        **({"OpenVINO, default precision": default} if default else {}),
         "OpenVINO, plain INT8": _openvino(quantised, "f32"),
     }
 

@@ -70,7 +70,7 @@ def save_chart(figure: Figure, path: Path) -> None:
 
 
 def draw_chart(results: list[Measured], peak: dict[str, float], path: Path) -> None:
-    figure = Figure(figsize=(9, 5), layout="constrained")
+    figure = Figure(figsize=(9, 6), layout="constrained")
     axes = figure.subplots()
     mflops = np.array([each.macs / 1e6 for each in results])
     for index, name in enumerate(results[0].latencies_ms):
@@ -93,7 +93,7 @@ def draw_chart(results: list[Measured], peak: dict[str, float], path: Path) -> N
         axes.plot(span, span / gmacs, line, color="grey", label=f"The core's {precision} peak")
     axes.set(xscale="log", yscale="log", xlabel="MFLOPs (multiply-accumulates)", ylabel="Median ms")
     labels = [f"{each.name}: {each.macs / 1e6:.1f}" for each in results]
-    axes.set_xticks(mflops, labels, rotation=30, ha="right")
+    axes.set_xticks(mflops, labels, rotation=90)
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.grid(alpha=0.3)

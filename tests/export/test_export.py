@@ -39,14 +39,15 @@ def told(data):
 
 
 def classifier_graph(builder, x, channels, *, softmax=True):
-    logits = builder.op("MatMul", builder.mean(x), builder.random(channels, 3, scale=3))
+    logits = builder.op("MatMul", builder.mean(x), builder.random(channels, 3, scale=1.5))
     return builder.model(builder.op("Softmax", logits) if softmax else logits)
 
 
 def candidate_of(plain):
     windows = inputs_for(plain, 2000)
     # As with a trained network, clean windows lie well inside their classes.
-    windows = windows[runner(plain)(windows).max(1) > 0.8]
+    confidence = runner(plain)(windows).max(1)
+    windows = windows[confidence >= np.median(confidence)]
     _, channels, window = windows.shape
     facts = {"rate_hz": 1000, "min_rate_hz": 1000, "parameters": 0, "macs": 0, "precision": "fp32"}
     return Candidate(
