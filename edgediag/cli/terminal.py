@@ -13,8 +13,9 @@ from rich.text import Text
 from edgediag.cli import wording
 from edgediag.cli.output import printable
 from edgediag.inference.card import UNKNOWN
-from edgediag.pipeline.events import Event, GapEvent, Summary, WindowEvent
+from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.verdict import is_fault
+from edgediag.signal.frames import BURST_PAUSE
 
 _WIDTH = 80
 # The frame, its padding and the word before the marks.
@@ -34,12 +35,14 @@ class LiveView:
         self._changes: deque[WindowEvent] = deque(maxlen=_CHANGES)
         self._windows = self._gaps = 0
 
-    def take(self, event: WindowEvent | GapEvent) -> None:
+    def take(self, event: WindowEvent | GapEvent | StateEvent) -> None:
         """Note one event."""
         if isinstance(event, GapEvent):
             self._gaps += 1
-            if event.lost_samples is None:
-                self._show(_no_signal(event))
+            if event.lost_samples is None and event.cause != BURST_PAUSE:
+                self._show(_no_signal(event, "gap"))
+        elif isinstance(event, StateEvent):
+            self._show(_no_signal(event, event.state))
         else:
             self._windows += 1
             self._history.append(event.label)
@@ -90,11 +93,11 @@ class LiveView:
         ]
 
 
-def _no_signal(gap: GapEvent) -> WindowEvent:
+def _no_signal(event: GapEvent | StateEvent, reason: str) -> WindowEvent:
     """What to show in place of a verdict that may have gone stale."""
-    message = wording.describe(gap).strip()
+    message = printable(wording.describe(event).strip())
     return WindowEvent(
-        t=gap.t, label=UNKNOWN, message=message, verdict=UNKNOWN, verdict_reason="gap"
+        t=event.t, label=UNKNOWN, message=message, verdict=UNKNOWN, verdict_reason=reason
     )
 
 

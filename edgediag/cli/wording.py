@@ -1,7 +1,7 @@
 """The pipeline's events in words."""
 
 from edgediag.inference.card import UNKNOWN
-from edgediag.pipeline.events import Event, GapEvent, Summary, WindowEvent
+from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.verdict import is_healthy
 
 
@@ -59,5 +59,7 @@ def describe(event: Event) -> str:
             count = event.lost_samples
             lost = "unknown length" if count is None else counted(count, "sample")
             return f"{event.t:9.3f} s  gap of {lost}" + (f": {event.cause}" if event.cause else "")
+        case StateEvent():
+            return f"{event.t:9.3f} s  {event.state}: {event.cause}"
         case Summary():
             return f"{event.source}: {with_reason(event.verdict, event.reason)}. {evidence(event)}"

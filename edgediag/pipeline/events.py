@@ -24,6 +24,14 @@ class GapEvent(Struct, frozen=True, kw_only=True, tag="gap"):
     cause: str
 
 
+class StateEvent(Struct, frozen=True, kw_only=True, tag="state"):
+    """A change in the state of the measuring point."""
+
+    t: float
+    state: str
+    cause: str
+
+
 class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
     """The last event of an input."""
 
@@ -42,4 +50,4 @@ class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
     """Gaps whose length is unknown, and so is missing from `lost_samples`."""
 
 
-Event = WindowEvent | GapEvent | Summary
+Event = WindowEvent | GapEvent | StateEvent | Summary

@@ -5,6 +5,7 @@ import math
 from edgediag.inference.card import UNKNOWN, Card
 from edgediag.inference.classifier import Classifier
 from edgediag.pipeline.verdict import Verdict
+from edgediag.signal.frames import Frame
 from edgediag.signal.quality import Fault, find_fault
 from edgediag.signal.windowing import Window
 
@@ -20,14 +21,16 @@ _OUT_OF_RANGE = Verdict(
 )
 
 
-def rate_refusal(rate_hz: float, card: Card) -> Verdict | None:
-    """Why a model cannot be used at this sample rate, if it cannot."""
-    if rate_hz >= card.min_rate_hz:
+def rate_refusal(frame: Frame, card: Card) -> Verdict | None:
+    """Why a model cannot be used at this frame's sample rate, if it cannot."""
+    if frame.rate_doubt:
+        return Verdict(UNKNOWN, "rate_mismatch", frame.rate_doubt)
+    if frame.rate_hz >= card.min_rate_hz:
         return None
     return Verdict(
         UNKNOWN,
         "rate_too_low",
-        f"The signal is sampled at {rate_hz:.8g} Hz, and this model needs at least "
+        f"The signal is sampled at {frame.rate_hz:.8g} Hz, and this model needs at least "
         f"{card.min_rate_hz:.8g} Hz. Sample faster, or train a model at this rate.",
     )
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from edgediag.errors import UsageError
 from edgediag.inference.card import UNKNOWN
 from edgediag.inference.classifier import Classifier
-from edgediag.pipeline.events import Event, GapEvent, Summary, WindowEvent
+from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.judge import judge, rate_refusal
 from edgediag.pipeline.verdict import HORIZON_S, Smoother, Verdict
-from edgediag.signal.frames import Frame, Gap
+from edgediag.signal.frames import BURST_PAUSE, Frame, Gap
 from edgediag.signal.windowing import Window, Windower
 from edgediag.sources.channels import resolve_channels
 
@@ -35,18 +35,24 @@ class Pipeline:
         self._columns: list[int] = []
         self._start_s = self._end_s = 0.0
         self._gaps = self._uncounted_gaps = self._lost_samples = 0
+        self._in_uncounted_gap = self._classified = False
         self.windows = 0
 
-    def push(self, item: Frame | Gap) -> Iterator[WindowEvent | GapEvent]:
+    def push(self, item: Frame | Gap) -> Iterator[WindowEvent | GapEvent | StateEvent]:
         """The events that a frame or a gap gives rise to."""
         if isinstance(item, Gap):
-            yield from self._break(item)
+            # Going offline adds nothing to a break of unknown length that is already open.
+            if not (item.offline and self._in_uncounted_gap):
+                yield from self._break(item)
+            if item.offline:
+                self._smoother.forget_recent()
+                yield StateEvent(t=round(self._end_s, 6), state="offline", cause=item.cause)
             return
         if gap := self._unannounced_gap(item):
             yield from self._break(gap)
         if self._windower is None:
             self._windower = self._start_stretch(item)
-        self._previous = item
+        self._previous, self._in_uncounted_gap = item, False
         yield from map(self._report, self._windower.push(item.samples[:, self._columns]))
         self._end_s = item.next_sample / item.rate_hz
 
@@ -81,12 +87,15 @@ class Pipeline:
             return None
         if (frame.rate_hz, frame.channels) != (previous.rate_hz, previous.channels):
             return Gap(None, "the rate or the channels changed")
+        if frame.rate_doubt != previous.rate_doubt:
+            return Gap(None, "the samples changed pace")
         missing = frame.first_sample - previous.next_sample
         return Gap(missing if missing > 0 else None, "the sample count jumped") if missing else None
 
     def _break(self, gap: Gap) -> Iterator[WindowEvent | GapEvent]:
         yield from self.flush()
         self._gaps += 1
+        self._in_uncounted_gap = gap.lost_samples is None
         self._uncounted_gaps += gap.lost_samples is None
         self._lost_samples += gap.lost_samples or 0
         yield GapEvent(t=round(self._end_s, 6), lost_samples=gap.lost_samples, cause=gap.cause)
@@ -94,12 +103,13 @@ class Pipeline:
         if gap.lost_samples is not None and self._previous is not None:
             lost_s = gap.lost_samples / self._previous.rate_hz
             self._end_s += lost_s
-        if lost_s is None or lost_s > HORIZON_S:
+        # A burst may hold a single window, so the vote must reach across bursts.
+        if gap.cause != BURST_PAUSE and (lost_s is None or lost_s > HORIZON_S):
             self._smoother.forget_recent()
 
     def _start_stretch(self, frame: Frame) -> Windower:
         self._columns = list(resolve_channels(self._channel, frame.channels, self._card.channels))
-        self._refusal = rate_refusal(frame.rate_hz, self._card)
+        self._refusal = rate_refusal(frame, self._card)
         start_s = frame.first_sample / frame.rate_hz
         if self._previous is None:
             self._start_s = self._end_s = start_s
@@ -117,6 +127,7 @@ class Pipeline:
         vote, probabilities = (
             (self._refusal, None) if self._refusal else judge(window, self._classifier)
         )
+        self._classified |= probabilities is not None
         live = self._smoother.add(vote, window.start_s)
         self.windows += 1
         self._end_s = max(self._end_s, window.end_s)
@@ -135,7 +146,7 @@ class Pipeline:
         window_s = self._card.window / self._card.rate_hz
         possible = int((seconds - window_s) * self._card.rate_hz // self._hop) + 1
         windows_lost = max(possible - self.windows, 0) if self._gaps else 0
-        if self._refusal:
+        if self._refusal and not self._classified:
             return self._refusal
         if self.windows or windows_lost:
             return self._smoother.overall(windows_lost)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from edgediag.arrays import Float32Array
 
+BURST_PAUSE = "a pause between bursts"
+"""The cause of a gap that the board intends."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Frame:

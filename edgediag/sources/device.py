@@ -1,7 +1,7 @@
 """What a live device provides. Threads, queues, scaling and reconnecting are the capture's job."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from edgediag.errors import SourceError
 from edgediag.signal.frames import Frame, Gap
@@ -19,6 +19,10 @@ class CannotOpenError(SourceError):
 
 class DeviceLostError(SourceError):
     """The device went away while it was being read."""
+
+
+class DeviceEndedError(DeviceLostError):
+    """The device went away, and has no identity by which it could be found again."""
 
 
 class Device(Protocol):
@@ -46,3 +50,11 @@ class Device(Protocol):
 
     def close(self) -> None:
         """Let go of the device. It never raises, and does nothing if the device is not open."""
+
+
+@runtime_checkable
+class HoldsBack(Protocol):
+    """A device that keeps samples for a while, as when it measures their rate."""
+
+    def finish(self) -> Sequence[Frame | Gap]:
+        """What is still held back, when the reading ends or the device is lost."""

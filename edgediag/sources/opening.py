@@ -31,7 +31,7 @@ class Source:
 
     @property
     def ended(self) -> bool:
-        """Whether nothing more will come. Only a recording ends."""
+        """Whether nothing more will come. A device that may come back is only offline."""
         return self._feed.ended
 
     def poll(self, timeout_s: float = 0) -> list[Frame | Gap]:
@@ -91,6 +91,6 @@ def _device(settings: SourceSettings, notify: Notify) -> Device:
         from edgediag.sources.iio import IioDevice
 
         return IioDevice(settings)
-    from edgediag.sources.serial_port import SerialDevice
+    from edgediag.sources.serial.device import SerialDevice
 
     return SerialDevice(settings, notify)

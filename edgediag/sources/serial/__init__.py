@@ -1,0 +1,1 @@
+"""A board on a serial port, whichever protocol and baud rate it speaks."""
