@@ -10,6 +10,8 @@ from hypothesis import settings
 from support.commands import EDGEDIAG
 from support.requirements import require
 
+pytest_plugins = ["support.audio", "support.iio"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

@@ -10,6 +10,7 @@ from edgediag.arrays import Float32Array
 from edgediag.errors import DataError
 from edgediag.signal.frames import numbered_channels
 from edgediag.sources.files.reader import BLOCK_VALUES, Reader
+from edgediag.sources.files.wav_description import Description
 
 
 @contextmanager
@@ -23,12 +24,25 @@ def open_wav(path: Path) -> Iterator[Reader]:
             f"{path} is not a WAV file, or its header is damaged. Save the recording as WAV."
         ) from error
     with sound:
-        yield Reader(
-            rate_hz=float(sound.samplerate),
-            channels=numbered_channels(sound.channels),
-            units=(None,) * sound.channels,
-            blocks=_blocks(sound, path),
-        )
+        stated = _description(sound, path)
+        yield Reader(stated.rate_hz, stated.channels, stated.units, _blocks(sound, path))
+
+
+def _description(sound: soundfile.SoundFile, path: Path) -> Description:
+    try:
+        stored = Description.from_comment(sound.comment)
+    except DataError as error:
+        raise DataError(f"Cannot read {path}: {error}") from error
+    count = sound.channels
+    plain = Description(float(sound.samplerate), numbered_channels(count), (None,) * count)
+    # An editor keeps the comment when it resamples, drops channels or scales to integers.
+    if stored is None or not len(stored.channels) == len(stored.units) == count:
+        return plain
+    return Description(
+        stored.rate_hz if abs(stored.rate_hz - plain.rate_hz) <= 0.5 else plain.rate_hz,
+        stored.channels,
+        stored.units if sound.subtype in ("FLOAT", "DOUBLE") else plain.units,
+    )
 
 
 def _blocks(sound: soundfile.SoundFile, path: Path) -> Iterator[Float32Array]:

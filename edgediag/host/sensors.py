@@ -1,0 +1,84 @@
+"""The ports, audio inputs and IIO devices that this user can see, and whether they are usable."""
+
+import grp
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from serial.tools.list_ports import comports
+
+from edgediag.errors import MissingDependencyError
+from edgediag.host.check import Check
+from edgediag.sources.audio import list_inputs
+from edgediag.sources.iio.scan import TIMESTAMP
+from edgediag.sources.iio.setup import TRIGGER_REMEDY, lacks_trigger
+from edgediag.sources.iio.sysfs import PERMISSION_REMEDY, IioEntry, list_devices
+
+_READ_WRITE = os.R_OK | os.W_OK
+
+
+def check_ports() -> Iterator[Check]:
+    """Each serial port. None is opened, since that would reset its board."""
+    stable = {link.resolve(): link for link in Path("/dev/serial/by-id").glob("*")}
+    checks = [
+        check_port(stable.get(Path(port.device), Path(port.device)), port.description)
+        for port in sorted(comports())
+    ]
+    yield from checks or [Check("port", "ok", "none found")]
+
+
+def check_port(device: Path, description: str) -> Check:
+    """Whether this user may open a port."""
+    finding = str(device) if description == "n/a" else f"{device} ({description})"
+    if os.access(device, _READ_WRITE):
+        return Check("port", "ok", finding)
+    return Check("port", "warning", f"{finding}: no permission", _join_group(device))
+
+
+def check_audio(cards: Iterable[Path] | None = None) -> Iterator[Check]:
+    """Each audio input, and each capture node in `cards` that is closed to this user."""
+    for node in sorted(Path("/dev/snd").glob("pcmC*c") if cards is None else cards):
+        if not os.access(node, _READ_WRITE):
+            yield Check("audio", "warning", f"{node}: no permission", _join_group(node))
+    try:
+        inputs = list_inputs()
+    except MissingDependencyError as error:
+        yield Check("audio", "warning", "--audio is not available", str(error))
+        return
+    for each in inputs:
+        yield Check("audio", "ok", f"{each.name}: {each.channels} channels at {each.rate_hz:g} Hz")
+    if not inputs:
+        yield Check("audio", "ok", "no free input found")
+
+
+def check_iio() -> Iterator[Check]:
+    """Each IIO device. None of its settings is changed."""
+    yield from list(map(_check_iio_device, list_devices())) or [Check("iio", "ok", "none found")]
+
+
+def _check_iio_device(entry: IioEntry) -> Check:
+    channels = [name for name in entry.channel_names() if name != TIMESTAMP]
+    if not channels:
+        remedy = (
+            "To stream from it, wire its interrupt pin if it has one, or use a microcontroller."
+        )
+        return Check("iio", "warning", f"{entry}: no buffer", remedy)
+    finding = f"{entry}: {', '.join(channels)}"
+    if not entry.node.exists():
+        remedy = f"In a container, pass it in with --device {entry.node}."
+        return Check("iio", "warning", f"{finding}; there is no {entry.node}", remedy)
+    if not (os.access(entry.node, os.R_OK) and os.access(entry.buffer / "enable", os.W_OK)):
+        return Check("iio", "warning", f"{finding}; no permission", PERMISSION_REMEDY)
+    if lacks_trigger(entry):
+        return Check("iio", "warning", f"{finding}; no trigger", TRIGGER_REMEDY)
+    return Check("iio", "ok", finding)
+
+
+def _join_group(node: Path) -> str:
+    try:
+        group = grp.getgrgid(node.stat().st_gid).gr_name
+    except (KeyError, OSError):
+        group = "root"
+    if group == "root":
+        return f"Give {node} to one of your groups with a udev rule."
+    return f"Run `sudo usermod -aG {group} $USER` and log in again."

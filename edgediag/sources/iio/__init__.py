@@ -1,0 +1,5 @@
+"""Converters and accelerometers behind a Linux IIO driver. docs/adc.md describes them."""
+
+from edgediag.sources.iio.device import IioDevice
+
+__all__ = ["IioDevice"]

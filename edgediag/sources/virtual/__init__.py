@@ -1,0 +1,1 @@
+"""Stand-ins for a sensor: a simulated recording, and a board on a pseudo-terminal."""

@@ -1,0 +1,64 @@
+"""What a virtual sensor measures: a simulation or a recording, as frames."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from edgediag.atomic import replacing
+from edgediag.errors import DataError, UsageError
+from edgediag.signal.frames import Frame
+from edgediag.signal.simulator import Simulation
+from edgediag.sources.files import file_frames
+from edgediag.sources.files.wav_description import Description
+from edgediag.sources.files.wav_writer import WavWriter, check_wav_name
+
+# Four bytes each, within the 4 GiB that a WAV header can count.
+MAX_SAMPLES = 1_000_000_000
+_BLOCK = 4096
+
+
+def simulated_frames(simulation: Simulation) -> Iterator[Frame]:
+    """A simulation without end."""
+    position = 0
+    while True:
+        yield Frame(simulation.read(_BLOCK)[:, None], simulation.rate_hz, position, units=("g",))
+        position += _BLOCK
+
+
+def replayed_frames(path: Path, rate_hz: float | None) -> Iterator[Frame]:
+    """A recording, once."""
+    empty = True
+    for frame in file_frames(path, rate_hz):
+        empty = False
+        yield frame
+    if empty:
+        raise DataError(f"{path} holds no samples. Replay another recording.")
+
+
+def first_seconds(frames: Iterable[Frame], seconds: float | None) -> Iterator[Frame]:
+    """The start of an unbroken signal, or all of it."""
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise UsageError(f"Cannot play {seconds:g} seconds. Give a positive number.")
+    for frame in frames:
+        left = None if seconds is None else round(seconds * frame.rate_hz) - frame.first_sample
+        if left is not None and left <= len(frame.samples):
+            yield replace(frame, samples=frame.samples[:left])
+            return
+        yield frame
+
+
+def write_wav(simulation: Simulation, path: Path, seconds: float) -> None:
+    """Write the next `seconds` as float samples in g, marked as simulated in the file's comment."""
+    rate_hz = simulation.rate_hz
+    check_wav_name(path)
+    if not 1 <= seconds * rate_hz <= MAX_SAMPLES:
+        raise UsageError(
+            f"Cannot write {seconds:g} seconds at {rate_hz:g} Hz. "
+            f"Choose {1 / rate_hz:.2g} to {MAX_SAMPLES // rate_hz:.0f} seconds."
+        )
+    description = Description(rate_hz, ("ch0",), ("g",), "Simulated by edgediag")
+    with replacing(path) as scratch, closing(WavWriter(scratch, description)) as writer:
+        for frame in first_seconds(simulated_frames(simulation), seconds):
+            writer.write(frame.samples)
