@@ -41,17 +41,20 @@ class BinaryDecoder:
 
     def __init__(self) -> None:
         self._partial = b""
-        self._format_bytes = b""
+        self._reader: _SampleReader | None = None
         self._boot_id = self._overflows = self._counter = self._position = 0
         self._damage_pending = False
         self.packets = 0
         """Intact packets so far. One is proof of both the protocol and the baud rate."""
         self.damaged_packets = 0
         """Runs of bytes after the first packet that were not packets."""
-        self.format: SampleFormat | None = None
-        """That of the latest packet."""
         self.bursts = False
         """Whether the board pauses, so that fewer samples arrive in a second than its rate."""
+
+    @property
+    def format(self) -> SampleFormat | None:
+        """That of the latest packet."""
+        return self._reader.format if self._reader else None
 
     def feed(self, data: bytes) -> Iterator[Frame | Gap]:
         """The frames and gaps that these bytes complete."""
@@ -72,7 +75,7 @@ class BinaryDecoder:
         if damaged:
             yield DAMAGED_END
 
-    def _read(self, body: bytes) -> Iterator[Frame | Gap]:
+    def _read(self, body: bytes) -> list[Frame | Gap]:
         _, version, flags, boot_id, overflows, low, high = POSITION.unpack_from(body)
         if version != VERSION:
             raise DataError(
@@ -81,36 +84,35 @@ class BinaryDecoder:
             )
         counter = high << 32 | low
         samples_at = FIXED_HEADER_BYTES + body[FIXED_HEADER_BYTES - 1]
-        format_bytes = body[POSITION.size : samples_at]
-        previous = current = self.format
+        header = body[POSITION.size : samples_at]
+        previous = reader = self._reader
         try:
-            if current is None or format_bytes != self._format_bytes:
-                current = SampleFormat.from_bytes(format_bytes)
-            samples = _samples(body[samples_at:], current)
+            if reader is None or header != reader.header:
+                reader = _SampleReader(header)
+            samples = reader.read(body, samples_at)
         except DataError as error:
             raise DataError(f"The board's packets are invalid. {error} Fix its firmware.") from None
 
         gaps: list[Gap] = []
+        rate_hz = reader.format.rate_hz
         if previous is not None:
             gaps = self._losses(boot_id, overflows, counter)
-            if not gaps and format_bytes != self._format_bytes:
-                gaps = [NEW_FORMAT]
-            elif not gaps and flags & AFTER_PAUSE:
-                gaps = [PAUSE]
-            if current.rate_hz != previous.rate_hz:
+            if reader is not previous:
+                gaps = gaps or [NEW_FORMAT]
                 # Time is position over rate, and must not run backwards.
-                self._position = math.ceil(self._position * current.rate_hz / previous.rate_hz)
-        first = self._position + sum(gap.lost_samples or 0 for gap in gaps)
+                self._position = math.ceil(self._position * (rate_hz / previous.format.rate_hz))
+            elif flags & AFTER_PAUSE:
+                gaps = gaps or [PAUSE]
+        first = self._position
+        for gap in gaps:
+            first += gap.lost_samples or 0
 
         self._position, self._counter = first + len(samples), counter + len(samples)
-        self._boot_id, self._overflows = boot_id, overflows
-        self.format, self._format_bytes = current, format_bytes
+        self._boot_id, self._overflows, self._reader = boot_id, overflows, reader
         self.bursts = bool(flags & BURST_MODE)
         self.packets += 1
         self._damage_pending = False
-        yield from gaps
-        units = (current.unit,) * len(current.channels) if current.unit else ()
-        yield Frame(samples, current.rate_hz, first, current.channels, units)
+        return [*gaps, Frame(samples, rate_hz, first, reader.format.channels, reader.units)]
 
     def _losses(self, boot_id: int, overflows: int, counter: int) -> list[Gap]:
         """Compare running totals, so that no loss is known only from a packet that was lost."""
@@ -127,12 +129,29 @@ class BinaryDecoder:
         return gaps
 
 
-def _samples(payload: bytes, sample_format: SampleFormat) -> Float32Array:
-    dtype, channels = np.dtype(sample_format.encoding), len(sample_format.channels)
-    if not payload or len(payload) % (dtype.itemsize * channels):
-        raise DataError(f"{len(payload)} bytes are not whole samples of {channels} channels.")
-    numbers = np.frombuffer(payload, dtype).reshape(-1, channels)
-    # Infinities and NaNs pass through, for the signal checks to report.
-    with np.errstate(all="ignore"):
-        samples: Float32Array = np.multiply(numbers, sample_format.scale, dtype=np.float32)
-    return samples
+class _SampleReader:
+    """A format, with all that can be worked out once for its packets."""
+
+    def __init__(self, header: bytes) -> None:
+        self.header = header
+        self.format = SampleFormat.from_bytes(header)
+        self._channels = len(self.format.channels)
+        self.units = (self.format.unit,) * self._channels if self.format.unit else ()
+        self._dtype = np.dtype(self.format.encoding)
+        self._scale = np.array(self.format.scale, np.float32)
+        self._stays_finite = self._dtype.kind == "i" and abs(self.format.scale) <= 1
+
+    def read(self, body: bytes, start: int) -> Float32Array:
+        size = max(len(body) - start, 0)
+        count, rest = divmod(size, self._dtype.itemsize * self._channels)
+        if rest or not count:
+            raise DataError(f"{size} bytes are not whole samples of {self._channels} channels.")
+        samples = np.ndarray((count, self._channels), self._dtype, body, start).astype(np.float32)
+        if self._stays_finite:
+            samples *= self._scale
+        else:
+            # Infinities and NaNs pass through, for the signal checks to report. Silencing
+            # numpy costs more than a small packet's arithmetic.
+            with np.errstate(all="ignore"):
+                samples *= self._scale
+        return samples

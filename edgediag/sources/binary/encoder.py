@@ -42,6 +42,7 @@ class BinaryEncoder:
         self._boot_id = random.getrandbits(32) if boot_id is None else boot_id
         self._flags = BURST_MODE if bursts else 0
         self._counter = self._overflows = 0
+        self._overflowed = False
 
     def encode(self, samples: ArrayLike) -> bytes:
         """The bytes for `[n, channels]` samples in the format's unit. Nothing is held back.
@@ -71,9 +72,11 @@ class BinaryEncoder:
 
     def overflow(self) -> None:
         """Account for a loss of unknown size, as when a sensor's FIFO overruns."""
-        self._overflows = (self._overflows + 1) % OVERFLOW_MODULUS
+        self._overflowed = True
 
     def _packet(self, payload: bytes, count: int) -> bytes:
+        self._overflows = (self._overflows + self._overflowed) % OVERFLOW_MODULUS
+        self._overflowed = False
         high, low = divmod(self._counter, 1 << 32)
         start = POSITION.pack(
             MAGIC, VERSION, self._flags, self._boot_id, self._overflows, low, high
