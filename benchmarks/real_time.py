@@ -19,6 +19,8 @@ from pathlib import Path
 import numpy as np
 from streaming_memory import write_noise
 
+from edgediag.sources.binary.encoder import BinaryEncoder
+from edgediag.sources.binary.packet import SampleFormat
 from edgediag_export.onnx.exporter import export_model
 from edgediag_export.onnx.loading import from_checkpoint
 from edgediag_export.training.checkpoint import load_checkpoint
@@ -54,11 +56,20 @@ def time_file(model: Path, rate_hz: int, seconds: int) -> None:
     print(f"File at {rate_hz} Hz: {speed:.0f} times real time with start-up, {windows} windows")
 
 
-def time_live(model: Path, seconds: int) -> None:
+def board_writes(protocol: str, seconds: int) -> list[bytes]:
+    counts = np.random.default_rng(0).normal(0, 3000, RATE_HZ).astype(int)
+    parts = np.split(counts, _WRITES_A_SECOND)
+    if protocol == "text":
+        return [b"".join(b"%d\n" % n for n in part) for part in parts] * seconds
+    stream = BinaryEncoder(SampleFormat(RATE_HZ)).encode(np.tile(counts, seconds))
+    pieces = np.array_split(np.frombuffer(stream, np.uint8), seconds * _WRITES_A_SECOND)
+    return [piece.tobytes() for piece in pieces]
+
+
+def time_live(model: Path, protocol: str, seconds: int) -> None:
     board, port = os.openpty()
     tty.setraw(port)
-    counts = np.random.default_rng(0).normal(0, 3000, RATE_HZ).astype(int)
-    writes = [b"".join(b"%d\n" % n for n in each) for each in np.split(counts, _WRITES_A_SECOND)]
+    writes = board_writes(protocol, seconds)
     output = model.with_name("live.jsonl")
     command = [*STREAM, "--model", model, "--port", os.ttyname(port), "--rate", str(RATE_HZ)]
     with (
@@ -67,16 +78,17 @@ def time_live(model: Path, seconds: int) -> None:
     ):
         stream.stderr.readline()  # It says when the port is open.
         start, before = time.perf_counter(), cpu_seconds(stream)
-        for index in range(seconds * _WRITES_A_SECOND):
+        for index, data in enumerate(writes):
             time.sleep(max(0, start + index / _WRITES_A_SECOND - time.perf_counter()))
-            os.write(board, writes[index % len(writes)])
+            os.write(board, data)
         elapsed = time.perf_counter() - start
         share = (cpu_seconds(stream) - before) / elapsed
         stream.terminate()
     summary = summary_in(output)
     print(
-        f"Live text: {share:.1%} of a core; {seconds} s sent in {elapsed:.1f} s, "
-        f"{summary['windows']} windows, {summary['lost_samples']} samples lost"
+        f"Live {protocol}: {share:.1%} of a core; {seconds} s sent in {elapsed:.1f} s, "
+        f"{summary['windows']} windows, {summary['lost_samples']} samples lost, "
+        f"{summary['counts'].get('unknown', 0)} unknown"
     )
 
 
@@ -90,7 +102,8 @@ def main() -> None:
         export_model(from_checkpoint(checkpoint), model)
         time_file(model, RATE_HZ, 300)
         time_file(model, 96000, 300)
-        time_live(model, 10)
+        time_live(model, "text", 10)
+        time_live(model, "binary", 10)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from hypothesis import settings
 from support.commands import EDGEDIAG
 from support.requirements import require
 
-pytest_plugins = ["support.audio", "support.iio"]
+pytest_plugins = ["support.audio", "support.boards", "support.iio"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -2,6 +2,7 @@ import os
 import pty
 import signal
 import subprocess
+import threading
 from contextlib import suppress
 
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 import soundfile
 
 from edgediag import read
+from edgediag.sources.binary.encoder import BinaryEncoder
+from edgediag.sources.binary.packet import SampleFormat
+from support.boards import as_text
 from support.commands import EDGEDIAG, events
 from support.memory import peak_megabytes
 from support.models import signal_of, write_model
@@ -19,101 +23,126 @@ def model(tmp_path):
     return write_model(tmp_path / "m.onnx")
 
 
-class Board:
-    """A pseudo-terminal with `edgediag stream --json` listening at its other end."""
+class Stream:
+    """`edgediag stream --json`, listening to a port."""
 
-    def __init__(self, model, *options):
-        master, self._slave = pty.openpty()
-        self.wire = os.fdopen(master, "wb")
-        self.port = os.ttyname(self._slave)
+    def __init__(self, port, model, *options):
+        command = [EDGEDIAG, "stream", "--port", port, "--model", model, "--json", *options]
         self.process = subprocess.Popen(
-            [
-                EDGEDIAG,
-                "stream",
-                "--port",
-                self.port,
-                "--model",
-                model,
-                "--json",
-                *map(str, options),
-            ],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
+        self._watchdog = threading.Timer(30, self.process.kill)
+        self._watchdog.start()
         assert "Reading" in self.process.stderr.readline()
 
-    def send(self, samples):
-        lines = (",".join(map(str, row)) for row in samples.reshape(len(samples), -1).tolist())
-        self.wire.write("\r\n".join([*lines, ""]).encode())
-        self.wire.flush()
+    def next_events(self, count):
+        return [events(self.process.stdout.readline())[0] for _ in range(count)]
 
-    def next_event(self):
-        return events(self.process.stdout.readline())[0]
-
-    def remaining_events(self):
-        assert self.process.wait(timeout=30) == 0
-        assert "Traceback" not in self.process.stderr.read()
-        return events(self.process.stdout.read())
+    def remaining_events(self, status=0):
+        output = self.process.stdout.read()
+        self.messages = self.process.stderr.read()
+        assert self.process.wait() == status
+        assert "Traceback" not in self.messages
+        return events(output)
 
     def close(self):
+        self._watchdog.cancel()
         with self.process:
             self.process.kill()
-        self.wire.close()
-        os.close(self._slave)
 
 
 @pytest.fixture
-def board(model):
-    boards = []
+def stream(board, model):
+    streams = []
 
-    def start(*options):
-        boards.append(Board(model, *options))
-        return boards[-1]
+    def start(*options, port=board.link):
+        streams.append(Stream(port, model, *options))
+        return streams[-1]
 
     yield start
-    for each in boards:
+    for each in streams:
         each.close()
 
 
 # A resampler holds the last windows back until the stream ends.
 @pytest.mark.parametrize(("name", "held_back"), [("cwru/105.wav", 0), ("cwru/97.wav", 2)])
 def test_a_real_recording_as_text_gives_the_windows_of_classify(
-    edgediag, board, recordings, name, held_back
+    edgediag, board, stream, recordings, name, held_back
 ):
     wanted = events(edgediag("classify", recordings / name, "--model", "m.onnx", "--json").stdout)
     recording = read(recordings / name)
-    device = board("--rate", recording.rate_hz)
-    device.send(recording.samples)
-    got = [device.next_event() for _ in wanted[: -1 - held_back]]
+    listener = stream("--rate", recording.rate_hz)
+    board.send(as_text(recording.samples))
+    got = listener.next_events(len(wanted) - 1 - held_back)
     assert got == wanted[: -1 - held_back]
     assert len(got) > 50
 
 
-@pytest.mark.parametrize("ending", ["unplugged", signal.SIGINT, signal.SIGTERM])
-def test_a_stream_with_a_gap_ends_with_a_summary(board, ending):
-    samples = np.stack([signal_of("healthy"), signal_of("inner_race")], 1)[:2048]
-    device = board("--rate", 12000, "--channel", 1)
-    device.wire.write(b"booting\r\n")
-    device.send(samples)
-    device.wire.write(b"0.1,0.\xff2\r\n")
-    device.send(samples)
-    kinds = [device.next_event()["type"] for _ in range(5)]
+def test_a_port_alone_is_enough_for_a_board_that_prints_a_time_first(board, stream):
+    samples = signal_of("outer_race", seconds=3).tolist()
+    text = "".join(f"{1000 + n // 12};{value:+.4f}\r\n" for n, value in enumerate(samples))
+    listener = stream("--max-windows", 10)
+    board.send(text.encode(), seconds=3)
+    *_, summary = listener.remaining_events()
+    assert (summary["verdict"], summary["gaps"]) == ("outer_race", 0)
+    assert summary["rate_hz"] == pytest.approx(12000, rel=0.03)
+
+
+def test_no_diagnosis_when_the_rate_is_not_the_one_given(board, stream):
+    listener = stream("--rate", 12000, "--max-windows", 2)
+    board.send(as_text(signal_of("healthy", seconds=0.4)), seconds=4)
+    *windows, summary = listener.remaining_events()
+    assert [each["reason"] for each in [*windows, summary]] == ["rate_mismatch"] * 3
+    assert "given as 12000 Hz" in summary["message"]
+
+
+@pytest.mark.parametrize("ending", ["closed", signal.SIGINT, signal.SIGTERM])
+def test_a_stream_with_a_gap_ends_with_a_summary(board, stream, ending):
+    text = as_text(np.stack([signal_of("healthy"), signal_of("inner_race")], 1)[:2048])
+    listener = stream("--rate", 12000, "--channel", 1, port=board.device)
+    board.send(b"booting\r\n" + text + b"0.1,0.\xff2\r\n" + text)
+    kinds = [event["type"] for event in listener.next_events(5)]
     assert kinds == ["window", "window", "gap", "window", "window"]
-    if ending == "unplugged":
-        device.wire.close()
+    if ending == "closed":
+        board.unplug()
     else:
-        device.process.send_signal(ending)
-    (summary,) = device.remaining_events()
+        listener.process.send_signal(ending)
+    *_, summary = listener.remaining_events()
     assert (summary["verdict"], summary["windows"], summary["lost_samples"]) == ("inner_race", 4, 1)
 
 
-def test_a_slow_board_is_told_the_rate_needed_and_its_port_is_not_shared(edgediag, board):
-    device = board("--rate", 500, "--max-windows", 1)
-    second = edgediag("stream", "--port", device.port, "--rate", 500, "--model", "m.onnx", status=1)
-    assert "another program is using it" in second.stderr
-    device.send(signal_of("healthy")[:1024])
-    window, summary = device.remaining_events()
+def test_unplugging_gives_a_gap_and_offline_and_the_stream_resumes(board, stream):
+    encoder = BinaryEncoder(SampleFormat(12000, scale=1e-4), bursts=True)
+    listener = stream("--max-windows", 3)
+    board.send(encoder.encode(signal_of("healthy")[:2048]))
+    listener.next_events(2)
+    board.unplug()
+    gap, state = listener.next_events(2)
+    assert (gap["type"], gap["lost_samples"], state["state"]) == ("gap", None, "offline")
+    board.plug()
+    board.send(encoder.encode(signal_of("inner_race", seconds=10)), seconds=10)
+    window, summary = listener.remaining_events()
+    assert (window["label"], summary["gaps"]) == ("inner_race", 1)
+
+
+def test_nanoedge_buffers_need_a_rate_and_then_give_a_verdict(board, stream):
+    rows = signal_of("outer_race")[:1024].repeat(3).tolist()
+    text = (" ".join(f"{1000 * value:.1f}" for value in rows) + "\n").encode() * 4
+    listener = stream()
+    board.send(text[: len(text) // 2])
+    assert not listener.remaining_events(status=2)
+    assert "1,024 samples of 3 axes" in listener.messages
+    listener = stream("--rate", 12000, "--max-windows", 4)
+    board.send(text)
+    *rest, last, _ = listener.remaining_events()
+    assert [each["type"] for each in rest] == ["window", "gap"] * 3
+    assert last["verdict"] == "outer_race"
+
+
+def test_a_slow_board_is_told_the_rate_needed(board, stream):
+    listener = stream("--rate", 500, "--max-windows", 1)
+    board.send(as_text(signal_of("healthy")[:1024]))
+    window, summary = listener.remaining_events()
     assert (window["probabilities"], summary["verdict"]) == (None, "unknown")
     assert "needs at least 8000 Hz" in window["message"]
 
@@ -122,9 +151,9 @@ def test_a_slow_board_is_told_the_rate_needed_and_its_port_is_not_shared(edgedia
     ("options", "status", "message"),
     [
         ([], 2, "Give one source"),
-        (["--port", "tty"], 2, "--rate HZ"),
-        (["--port", "tty", "--rate", 12000], 1, "no such device"),
-        (["--port", "m.onnx", "--rate", 12000], 1, "not a serial port"),
+        (["--port", "tty", "--sensitivity", 0], 2, "sensitivity of 0"),
+        (["--port", "tty"], 1, "no such device"),
+        (["--port", "m.onnx"], 1, "not a serial port"),
     ],
 )
 def test_a_source_that_cannot_be_used(edgediag, options, status, message):

@@ -28,6 +28,11 @@ class BaudSearch:
         """How often every rate has been tried."""
         return self._step // len(self._rates)
 
+    @property
+    def is_at_start(self) -> bool:
+        """Whether too little noise has come to leave the first rate."""
+        return not self._step
+
     def hear(self, data: bytes) -> None:
         """Weigh one read in which no protocol was recognised."""
         if is_noise(data) or (not data and self.baud != self._rates[0]):

@@ -139,6 +139,8 @@ class SerialDevice:
                 f"Nothing from {name} can be read at any usual baud rate. Give the board's rate "
                 f"with --baud N. {_PROTOCOLS}"
             )
+        elif self._search.is_at_start:
+            self._tell(f"Only a few unreadable bytes have come from {name}. Still waiting.")
 
     def _report_device_error(self) -> None:
         if self._text.last_error:

@@ -67,7 +67,7 @@ class TextDecoder:
                     break
             text = b"\n".join(lines)
         if text and self._teleplot:
-            text = b"\n".join(self._teleplot.gather(text.split(b"\n")))
+            text = self._teleplot.gather(text)
         if text:
             yield from self._parse(text)
 
@@ -103,7 +103,7 @@ class TextDecoder:
                 self._teleplot = Teleplot(self._variables)
                 self._layout = self._teleplot.layout
                 self.skipped_lines -= _TELEPLOT_LINES
-                yield from self._parse(b"\n".join(self._teleplot.gather(self._variables)))
+                yield from self._parse(self._teleplot.gather(b"\n".join(self._variables)))
             return
         previous = self._recent[-2] if len(self._recent) > 1 else b""
         pair = layouts.recognise([previous, line]) if previous else None
