@@ -65,7 +65,7 @@ def fragile_layer(builder, x):
     """Sixteen channels in, of which one is so large that 8 bits leave nothing of the others."""
     gains = np.r_[1e4, np.ones(15)]
     loud = builder.op("Mul", x, builder.constant(gains[:, None]))
-    weights = builder.rng.normal(0, 1, (16, 16, 1)) / gains[:, None]
+    weights = builder.rng.normal(0, 0.25, (16, 16, 1)) / gains[:, None]
     return builder.op("Conv", loud, builder.constant(weights))
 
 
