@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from edgediag.arrays import Float32Array
 from edgediag.errors import MissingDependencyError, UsageError
 from edgediag.signal.frames import Frame, Gap, numbered_channels
 from edgediag.sources.device import CannotOpenError, DeviceLostError
@@ -80,6 +81,7 @@ class AudioDevice:
         self._settings = settings
         self._sounddevice = _portaudio()
         self._stream: Any = None
+        self._held: Float32Array | None = None
         self._started = 0.0
         self._position = 0
         self.can_wait = False
@@ -111,28 +113,28 @@ class AudioDevice:
                 raise CannotOpenError(
                     f"Cannot open {found.name} ({error.args[0]}). Close any program that uses it."
                 ) from error
-        self._started, self._position = time.monotonic(), 0
+        self._held, self._started, self._position = None, time.monotonic(), 0
 
     def read(self) -> list[Frame | Gap]:
         """What the card has captured. An overflow is a gap whose length ALSA does not tell."""
         stream = self._stream
         try:
-            # Asking only for what is there keeps a stalled card from blocking the read.
-            if (available := stream.read_available) < _NAP_S * stream.samplerate:
+            if stream.read_available < _NAP_S * stream.samplerate:
                 time.sleep(_NAP_S)
-                available = stream.read_available
-            samples, overflowed_before = stream.read(available)
-            # PortAudio reports an overflow during one read only with the next.
-            _, overflowed_during = stream.read(0)
+            # At least one sample, since only a read restarts the card after an overflow.
+            samples, overflowed = stream.read(max(stream.read_available, 1))
         except self._sounddevice.PortAudioError as error:
             raise DeviceLostError(f"The audio input {self._settings.name} is gone.") from error
+        # PortAudio reports an overflow during one read only with the next. So each block waits
+        # for the next, and one that may hold the break is given up.
+        held, self._held = self._held, samples
         items: list[Frame | Gap] = []
-        if overflowed_before or overflowed_during:
+        if overflowed:
             items.append(Gap(None, OVERFLOW))
-        if len(samples) and not overflowed_during:
+        elif held is not None:
             channels = numbered_channels(stream.channels)
-            items.append(Frame(samples, stream.samplerate, self._position, channels))
-            self._position += len(samples)
+            items.append(Frame(held, stream.samplerate, self._position, channels))
+            self._position += len(held)
         if self._position / stream.samplerate > 2 * (time.monotonic() - self._started) + 1:
             self.can_wait = True
         return items

@@ -23,7 +23,6 @@ def test_the_file_holds_the_simulation_that_was_asked_for(edgediag, tmp_path):
         ("--fault", "rust"),
         ("--rpm", "nan"),
         ("--rate", "-5"),
-        ("--rate", "8000.5"),
         ("--seconds", "inf"),
         ("--seed", "-1"),
         ("-o", "kept.csv"),

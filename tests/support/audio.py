@@ -20,7 +20,8 @@ class SoundCards:
     def __init__(self, folder):
         self.folder = folder
         self.config = folder / "asound.conf"
-        self.config.write_text("")
+        # PortAudio 19.6 fails an assertion if every device opens, which no stock set-up allows.
+        self.config.write_text("pcm.absent { type empty }\n")
 
     def add_file(self, samples, name="file_input"):
         """ALSA's file device. It has no clock: it gives the samples at once, then stale ones.

@@ -80,10 +80,13 @@ class IioDevice:
         """What the buffer holds, with a gap wherever samples are missing."""
         data = self._read_bytes()
         samples, times_ns = self._decoder.feed(data or b"")
-        timed = self._timekeeper.feed(samples, times_ns, time.monotonic(), ended=data is None)
+        # A full buffer turns new scans away, so the loss follows what it held.
+        overflowed = len(samples) >= self._length and not self._timekeeper.counts_losses
+        ended = overflowed or data is None
+        timed = self._timekeeper.feed(samples, times_ns, time.monotonic(), ended=ended)
         if data is None and not timed:
             raise DeviceLostError(f"The IIO device {self._entry.name} is gone.")
-        if len(samples) >= self._length and not self._timekeeper.counts_losses:
+        if overflowed:
             timed.append(Gap(None, OVERFLOW))
         return [self._numbered(item) for item in timed]
 

@@ -46,7 +46,10 @@ class Timekeeper:
     def feed(
         self, samples: Float32Array, times_ns: NDArray[np.int64], now_s: float, *, ended: bool
     ) -> list[Run | Gap]:
-        """What can be vouched for so far. A call without samples lets the rest out."""
+        """What can be vouched for so far. The rest follows once no samples come.
+
+        `ended` says that the next samples, if any, will not follow these.
+        """
         if self._clock is None:
             idle = not len(samples)
             self._first.append((samples, times_ns))
@@ -146,7 +149,7 @@ class _HostClock:
         if len(samples):
             self._held.append(samples)
             self._measure(len(samples), now_s)
-        elif ended or now_s - self._last_s > _VERDICT_S / 2:
+        if ended or now_s - self._last_s > _VERDICT_S / 2:
             # A device that has stopped has no rate to measure.
             self._start_s = None
             if self._held:

@@ -77,7 +77,7 @@ class ManifestAppender:
         content = self._path.read_bytes() if exists else _NEW_HEADER
         before = [cells for _, cells in sheet.rows()]
         self._listed = {Path(each.get("path", "").replace("\\", "/")): each for each in before}
-        self._encoding = _MARKED.get(content[:2], sheet.encoding.replace("ascii", "utf_8"))
+        self._encoding = _MARKED.get(content[:2], sheet.encoding)
         lines = list(io.StringIO(content.decode(self._encoding), newline=""))
         header = lines[sheet.header_line - 1].rstrip("\r\n")
         self._ending = lines[sheet.header_line - 1][len(header) :] or "\n"
@@ -88,6 +88,9 @@ class ManifestAppender:
         if not lines[-1].endswith(("\r", "\n")):
             lines.append(self._ending)
         row = self._row(recording)
+        if content.isascii() and not row.isascii():
+            # Without the mark, a spreadsheet would guess the encoding, and so would we.
+            lines.insert(0, "\N{ZERO WIDTH NO-BREAK SPACE}")
         try:
             content = "".join([*lines, row]).encode(self._encoding)
         except UnicodeEncodeError as error:

@@ -15,6 +15,9 @@ MAX_MANIFEST_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
 _COLUMNS = ("path", "label", "specimen", "rate", "channel")
 _MAX_LINES_ABOVE_HEADER = 100
+# What spreadsheets save. Among all the encodings there are, a short file is often misjudged.
+_ENCODINGS = ["utf_8", "utf_16", "cp932", "gb18030", "cp949", "cp950"]
+_ENCODINGS += [f"cp{number}" for number in range(1250, 1255)]
 _FORMULA = re.compile(r"'*[=+@-]")
 
 
@@ -33,7 +36,7 @@ class Sheet:
 
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
-        decoded = charset_normalizer.from_bytes(content).best()
+        decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
         self.encoding = decoded.encoding if decoded else "utf_8"
         self.lines = list(io.StringIO(str(decoded or ""), newline=""))
         try:
