@@ -92,6 +92,8 @@ class Recorder:
         try:
             for item in items:
                 if isinstance(item, Frame) and not item.rate_doubt:
+                    if not (self._files or self._writer or self._seconds):
+                        notify(f"Recording to {self._path}. Ctrl-C ends it.")
                     doubted = False
                     if (yield from self._save(self._chosen(item), manifest)):
                         break

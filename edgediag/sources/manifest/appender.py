@@ -74,7 +74,7 @@ class ManifestAppender:
         """The whole file as it should become, proved by reading it as `train` will."""
         exists = self._path.exists() and self._path.stat().st_size > 0
         sheet = Sheet.read(self._path) if exists else Sheet(self._path, _NEW_HEADER)
-        content = self._path.read_bytes() if exists else _NEW_HEADER
+        content = sheet.content
         before = [cells for _, cells in sheet.rows()]
         self._listed = {Path(each.get("path", "").replace("\\", "/")): each for each in before}
         self._encoding = _MARKED.get(content[:2], sheet.encoding)

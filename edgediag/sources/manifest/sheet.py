@@ -2,12 +2,13 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 
 from edgediag.errors import DataError
 
@@ -35,8 +36,9 @@ class Sheet:
     """A manifest's lines, with their endings, and how they were saved."""
 
     def __init__(self, path: Path, content: bytes) -> None:
-        self.path = path
-        decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+        self.path, self.content = path, content
+        # No threshold: names of files and bearings need not look like prose.
+        decoded = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS).best()
         self.encoding = decoded.encoding if decoded else "utf_8"
         self.lines = list(io.StringIO(str(decoded or ""), newline=""))
         try:
