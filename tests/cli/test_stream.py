@@ -126,7 +126,7 @@ def test_unplugging_gives_a_gap_and_offline_and_the_stream_resumes(board, stream
 
 
 def test_nanoedge_buffers_need_a_rate_and_then_give_a_verdict(board, stream):
-    rows = signal_of("outer_race")[:1024].repeat(3).tolist()
+    rows = signal_of("inner_race")[:1024].repeat(3).tolist()
     text = (" ".join(f"{1000 * value:.1f}" for value in rows) + "\n").encode() * 4
     listener = stream()
     board.send(text[: len(text) // 2])
@@ -136,7 +136,7 @@ def test_nanoedge_buffers_need_a_rate_and_then_give_a_verdict(board, stream):
     board.send(text)
     *rest, last, _ = listener.remaining_events()
     assert [each["type"] for each in rest] == ["window", "gap"] * 3
-    assert last["verdict"] == "outer_race"
+    assert last["verdict"] == "inner_race"
 
 
 def test_a_slow_board_is_told_the_rate_needed(board, stream):

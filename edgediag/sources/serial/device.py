@@ -35,6 +35,9 @@ class SerialDevice:
         self._patience_s = patience_s
         self._port = Port(settings.name, links)
         self._port.baud = settings.baud or BAUD_RATES[0]
+        self._stream: TextStream | BinaryStream | None = None
+        self._first_read: tuple[bytes, float] | None = None
+        self._read_s = self._puzzled_s = 0.0
         self._listen_afresh(mid_line=False)
 
     @property
@@ -44,7 +47,7 @@ class SerialDevice:
     def open(self) -> None:
         self._port.open()
         # A board that is already talking was probably joined in the middle of a line.
-        self._first_read: tuple[bytes, float] | None = self._port.read()
+        self._first_read = self._port.read()
         self._listen_afresh(mid_line=bool(self._first_read[0]))
         self._notify(f"Reading {self._port.name} at {self._port.baud} baud.")
 
@@ -83,7 +86,7 @@ class SerialDevice:
         self._port.close()
 
     def _listen_afresh(self, *, mid_line: bool) -> None:
-        self._stream: TextStream | BinaryStream | None = None
+        self._stream = None
         self._text = TextDecoder(axes=self._settings.axes, mid_line=mid_line)
         self._binary = BinaryDecoder()
         self._search = BaudSearch(self._port.baud)

@@ -23,6 +23,7 @@ LINKS = Path("/dev/serial")
 _GATHER_BYTES = 3000
 _LONGEST_NAP_S = 0.01
 _SHORTEST_NAP_S = 0.0005
+_READ_BYTES = 1 << 14
 _BATCH_BYTES = 1 << 18
 _BUSY = "another program is using it. Close that program, such as a serial monitor."
 _MISSING = "there is no such device. Plug the board in and look in /dev/serial/by-id/."
@@ -90,7 +91,7 @@ class Port:
         deadline_s = arrived_s + READ_TIMEOUT_S
         try:
             while len(data) < _BATCH_BYTES and (now_s := time.monotonic()) < deadline_s:
-                if piece := port.read(_BATCH_BYTES):
+                if piece := _read_now(port):
                     data += piece
                     arrived_s = now_s
                 self._nap(len(piece))
@@ -150,6 +151,9 @@ if sys.platform == "win32":
     def _keep_others_out(port: serial.Serial) -> None:
         """Windows gives a port to one program anyway."""
 
+    def _read_now(port: serial.Serial) -> bytes:
+        return port.read(_READ_BYTES)
+
 else:
     import fcntl
     import termios
@@ -160,3 +164,10 @@ else:
         """pyserial's lock binds only programs that ask for it. This binds all but root."""
         with suppress(OSError):
             fcntl.ioctl(port.fileno(), termios.TIOCEXCL)
+
+    def _read_now(port: serial.Serial) -> bytes:
+        """One system call while bytes flow. pyserial then tells silence from a hang-up."""
+        try:
+            return os.read(port.fileno(), _READ_BYTES) or port.read(1)
+        except BlockingIOError:
+            return b""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgediag.signal.frames import Gap
 from edgediag.sources.text.layouts import Rows
@@ -58,7 +59,7 @@ class Clocks:
         self._last = None
 
 
-def _is_round(limits: Rows) -> Rows:
+def _is_round(limits: Rows) -> NDArray[np.bool_]:
     """Whether a counter could wrap here: at a power of two or of ten, not at a reset."""
     twos, tens = np.log2(limits), np.log10(limits)
     return np.asarray((twos == np.rint(twos)) | (tens == np.rint(tens)))
@@ -77,6 +78,6 @@ def _counts_up(values: Rows) -> bool:
 def _exact_step(values: Rows) -> float:
     """The step of a whole-numbered counter, or 0 for a clock that jitters."""
     steps = np.diff(values)
-    step = float(np.median(steps)) if len(steps) else 0
+    step = float(np.median(steps)) if len(steps) else 0.0
     exact = np.count_nonzero(steps != step) <= _MAX_WRAP_SHARE * len(steps)
     return step if exact and step >= 1 and step.is_integer() else 0
