@@ -84,3 +84,11 @@ def test_recorders_that_share_a_manifest_lose_no_row(tmp_path):
     with ThreadPoolExecutor() as pool:
         list(pool.map(record, "abc"))
     assert len({entry.path for entry in read_manifest(tmp_path / "m.csv")}) == 30
+
+
+@pytest.mark.parametrize("label", ["Reë Sârü-Geçdâlô", "внутреннее кольцо", "軸受 😀"])
+def test_utf_8_without_a_mark_is_not_taken_for_a_code_page(tmp_path, label):
+    (manifest := tmp_path / "m.csv").write_text(f"path,label\nold.wav,{label}\n", "utf-8")
+    (tmp_path / "old.wav").touch()
+    add(manifest, label, "a.wav")
+    assert [entry.label for entry in read_manifest(manifest)] == [label] * 2

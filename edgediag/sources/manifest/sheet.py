@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +16,8 @@ _SEPARATORS = ",;\t|"
 _COLUMNS = ("path", "label", "specimen", "rate", "channel")
 _MAX_LINES_ABOVE_HEADER = 100
 # What spreadsheets save. Among all the encodings there are, a short file is often misjudged.
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "gb18030", "cp949", "cp950"]
+# The library settles on UTF-8 early only if it has also tried ASCII.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp932", "gb18030", "cp949", "cp950"]
 _ENCODINGS += [f"cp{number}" for number in range(1250, 1255)]
 _FORMULA = re.compile(r"'*[=+@-]")
 
@@ -37,8 +37,7 @@ class Sheet:
 
     def __init__(self, path: Path, content: bytes) -> None:
         self.path, self.content = path, content
-        # No threshold: names of files and bearings need not look like prose.
-        decoded = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+        decoded = from_bytes(content, cp_isolation=_ENCODINGS).best()
         self.encoding = decoded.encoding if decoded else "utf_8"
         self.lines = list(io.StringIO(str(decoded or ""), newline=""))
         try:
