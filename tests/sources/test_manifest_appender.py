@@ -39,6 +39,7 @@ def test_a_spreadsheets_way_of_saving_is_kept(tmp_path, mark, encoding):
     (tmp_path / "old.wav").touch()
     add(manifest, "Lüfter; laut", "a.wav", "b.wav")
     rows = '\r\n"Lüfter; laut";;a.wav\r\n"Lüfter; laut";;b.wav\r\n'
+    mark = codecs.BOM_UTF8 if encoding == "utf-8" else mark
     assert manifest.read_bytes() == mark + (SAVED + rows).encode(encoding)
     assert manifest.stat().st_mode & 0o777 == 0o640
     add(manifest, "ball", "c.wav", specimen="b7")

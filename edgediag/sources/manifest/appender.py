@@ -88,7 +88,8 @@ class ManifestAppender:
         if not lines[-1].endswith(("\r", "\n")):
             lines.append(self._ending)
         row = self._row(recording)
-        if content.isascii() and not row.isascii():
+        unmarked = self._encoding == "utf_8" and not content.startswith(codecs.BOM_UTF8)
+        if unmarked and not row.isascii():
             # Without the mark, a spreadsheet would guess the encoding, and so would we.
             lines.insert(0, "\N{ZERO WIDTH NO-BREAK SPACE}")
         try:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,7 +38,8 @@ class Sheet:
 
     def __init__(self, path: Path, content: bytes) -> None:
         self.path, self.content = path, content
-        decoded = from_bytes(content, cp_isolation=_ENCODINGS).best()
+        # No threshold: names of files and bearings need not look like prose.
+        decoded = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS).best()
         self.encoding = decoded.encoding if decoded else "utf_8"
         self.lines = list(io.StringIO(str(decoded or ""), newline=""))
         try:
