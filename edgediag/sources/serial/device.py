@@ -52,7 +52,8 @@ class SerialDevice:
         self._notify(f"Reading {self._port.name} at {self._port.baud} baud.")
 
     def read(self) -> list[Frame | Gap]:
-        if self._stream and time.monotonic() - self._read_s > _STALL_S:
+        start_s = time.monotonic()
+        if self._stream and start_s - self._read_s > _STALL_S:
             self._stream.check.restart()
         data, arrived_s = self._first_read or self._port.read()
         self._first_read, self._read_s = None, time.monotonic()
@@ -70,7 +71,7 @@ class SerialDevice:
         senseless = stream.progress == progress and (b"\n" in data or is_noise(data))
         if stream.progress != progress:
             self._puzzled_s = 0
-        self._puzzled_s += READ_TIMEOUT_S if senseless else 0
+        self._puzzled_s += self._read_s - start_s if senseless else 0
         if self._puzzled_s > self._patience_s / 2:
             # New firmware, or the lines that were taken for the signal were only a log.
             items += [*self.finish(), Gap(None, "the board's output can no longer be read")]

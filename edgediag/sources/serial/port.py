@@ -25,6 +25,8 @@ _LONGEST_NAP_S = 0.01
 _SHORTEST_NAP_S = 0.0005
 _READ_BYTES = 1 << 14
 _BATCH_BYTES = 1 << 18
+# Parsing and inference run cold after every sleep, so a fast stream is taken in longer batches.
+_FAST_BATCH_S = 0.25
 _BUSY = "another program is using it. Close that program, such as a serial monitor."
 _MISSING = "there is no such device. Plug the board in and look in /dev/serial/by-id/."
 _OPEN_REMEDIES: dict[int | None, str] = {
@@ -87,10 +89,14 @@ class Port:
     def read(self) -> tuple[bytes, float]:
         """What arrives in a short while, and when the last of it came."""
         port, data = self._serial, bytearray()
-        arrived_s = time.monotonic()
-        deadline_s = arrived_s + READ_TIMEOUT_S
+        start_s = arrived_s = time.monotonic()
         try:
-            while len(data) < _BATCH_BYTES and (now_s := time.monotonic()) < deadline_s:
+            while len(data) < _BATCH_BYTES:
+                now_s = time.monotonic()
+                if now_s - start_s >= (
+                    _FAST_BATCH_S if len(data) > _READ_BYTES else READ_TIMEOUT_S
+                ):
+                    break
                 if piece := _read_now(port):
                     data += piece
                     arrived_s = now_s

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -73,11 +74,11 @@ class Labelled:
     pattern: re.Pattern[bytes]
 
     def parse(self, text: bytes) -> Rows | None:
-        lines = text.translate(_LABELS).split(b"\n")
-        matches = [self.pattern.fullmatch(line.strip()) for line in lines if line]
-        values = [value for match in matches if match for value in match.groups()]
-        if len(values) != len(matches) * len(self.names):
+        spaced = text.translate(_LABELS)
+        matches, lines = self.pattern.findall(spaced), spaced.split(b"\n")
+        if len(matches) != len(lines) - lines.count(b""):
             return None
+        values = chain.from_iterable(matches) if len(self.names) > 1 else matches
         return np.fromiter(map(float, values), np.float64).reshape(-1, len(self.names))
 
 
@@ -145,4 +146,5 @@ def _labelled(line: bytes) -> Labelled | None:
     names = tuple(each[-1] if each else None for each in labels)
     if None in names or len(set(names)) < len(names):
         names = (None,) * len(names)
+    parts[0], parts[-1] = b"(?m)^" + (parts[0] or b" *"), (parts[-1] or b" *") + b"$"
     return Labelled(names, tuple(units), re.compile((b"(" + _NUMBER + b")").join(parts)))
