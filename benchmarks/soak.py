@@ -40,8 +40,8 @@ def send(board: int, pid: int, seconds: int) -> list[float]:
     unsent, memory, start = b"", [], time.monotonic()
     for step in range(steps):
         early_s = start + step * STEP_SAMPLES / RATE_HZ - time.monotonic()
-        # When this process is late itself, it catches up at no more than twice the pace.
-        time.sleep(max(early_s, STEP_SAMPLES / RATE_HZ / 2))
+        # When this process is late itself, it catches up at no more than four times the pace.
+        time.sleep(max(early_s, STEP_SAMPLES / RATE_HZ / 4))
         if len(unsent) < BOARD_BUFFER_BYTES:
             unsent += encoder.encode(noise[step % len(noise)])
         else:

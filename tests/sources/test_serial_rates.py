@@ -100,3 +100,9 @@ def test_an_early_end_gives_the_samples_or_counts_them():
 def test_the_rate_in_binary_packets_is_checked_too(arriving_hz, bursts, wanted):
     wire = Wire(encoder=BinaryEncoder(SampleFormat(12000), bursts=bursts))
     assert wire.send(arriving_hz, 3).rates() == [wanted]
+
+
+def test_a_delay_does_not_unsettle_a_binary_stream_but_lasting_slowness_does():
+    wire = Wire(encoder=BinaryEncoder(SampleFormat(12000))).send(12000, 2).send(10000, 2)
+    assert wire.send(14000, 2).send(12000, 4).rates() == [(12000, True)]
+    assert wire.send(4000, 14).rates() == [(12000, True), (4000, False)]

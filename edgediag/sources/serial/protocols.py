@@ -14,6 +14,8 @@ PAUSE_S = 0.5
 _PAUSE_SAMPLES = 3
 _SLOW_HZ = 10
 _MAX_PAUSES = 3
+# With every sample counted, a few slow seconds are a delay on the way and no change of rate.
+_GRACE_SPANS = 4
 
 
 class TextStream:
@@ -103,7 +105,7 @@ class BinaryStream:
         self, decoder: BinaryDecoder, stated_hz: float | None, link: Link, notify: Notify
     ) -> None:
         self.decoder = decoder
-        self.check = RateCheck(stated_hz, link, notify)
+        self.check = RateCheck(stated_hz, link, notify, grace_spans=_GRACE_SPANS)
         self._stated_hz = stated_hz
         self._link = link
         self._notify = notify
@@ -121,7 +123,8 @@ class BinaryStream:
         for rate_hz, run in groupby(items, lambda x: x.rate_hz if isinstance(x, Frame) else None):
             if rate_hz and (self._stated_hz or rate_hz) != self.check.stated_hz:
                 ready += self._settled()
-                self.check, samples = RateCheck(rate_hz, self._link, self._notify), 0
+                self.check = RateCheck(rate_hz, self._link, self._notify, grace_spans=_GRACE_SPANS)
+                samples = 0
             alike = list(run)
             self.check.hold(alike)
             for item in alike:

@@ -30,7 +30,11 @@ class Link:
 class RateCheck:
     """Holds frames until their rate is settled, and then checks it in every span of time."""
 
-    def __init__(self, stated_hz: float | None, link: Link, notify: Notify) -> None:
+    def __init__(
+        self, stated_hz: float | None, link: Link, notify: Notify, *, grace_spans: int = 0
+    ) -> None:
+        """A stated rate that was confirmed may be missed for `grace_spans` in a row."""
+        self._grace_spans, self._missed_spans = grace_spans, 0
         self.stated_hz = stated_hz
         self.rate_hz: float | None = None
         self.ahead_s = 0.0
@@ -69,7 +73,7 @@ class RateCheck:
 
     def trust(self) -> None:
         """Take the stated rate as it is."""
-        self.rate_hz, self._doubt = self.stated_hz, ""
+        self.rate_hz, self._doubt, self._missed_spans = self.stated_hz, "", 0
 
     def restart(self) -> None:
         """Begin a new span, as when the times so far mean nothing."""
@@ -112,6 +116,9 @@ class RateCheck:
         measured_hz = self._pace.rate_hz
         if self._agrees():
             self.trust()
+            return
+        self._missed_spans += 1
+        if self.rate_hz and self._missed_spans <= self._grace_spans:
             return
         if self.stated_hz is None and not 0 < measured_hz <= _MAX_MEASURED_HZ:
             raise UsageError(f"The samples come faster than a sensor prints, {GIVE_RATE}")
