@@ -1,6 +1,6 @@
 """A physical model of the vibration on a bearing housing. docs/simulator.md describes it."""
 
-from edgediag.signal.simulator.fleet import random_machine
+from edgediag.signal.simulator.fleet import random_machine, rough_machine
 from edgediag.signal.simulator.machine import Gear, Machine, Resonance, Sensor
 from edgediag.signal.simulator.schedule import FAULTS, HEALTHY, Condition, Schedule
 from edgediag.signal.simulator.simulation import Simulation, simulate
@@ -16,5 +16,6 @@ __all__ = [
     "Sensor",
     "Simulation",
     "random_machine",
+    "rough_machine",
     "simulate",
 ]

@@ -1,27 +1,40 @@
 """Machines drawn at random, so that what is trained or tested on them fits no single rig."""
 
 import math
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from edgediag.signal.geometry import BearingGeometry
-from edgediag.signal.simulator.machine import Gear, Machine, Resonance, Sensor
+from edgediag.signal.simulator.machine import Gear, Machine, Resonance, Sensor, Surge, Whine
+
+_Part = TypeVar("_Part")
+
+
+def _spread(random: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(random.uniform(math.log(low), math.log(high)))
+
+
+def _modes(
+    random: np.random.Generator, count: int, low_hz: float, high_hz: float
+) -> tuple[Resonance, ...]:
+    return tuple(
+        Resonance(
+            _spread(random, low_hz, high_hz), _spread(random, 0.015, 0.12), _spread(random, 0.2, 1)
+        )
+        for _ in range(count)
+    )
 
 
 def random_machine(random: np.random.Generator) -> Machine:
     """A plausible machine, to be run near its `rated_rpm`. docs/simulator.md lists the ranges."""
 
     def spread(low: float, high: float) -> float:
-        return math.exp(random.uniform(math.log(low), math.log(high)))
+        return _spread(random, low, high)
 
     def sometimes(chance: float, value: float) -> float:
         return value if random.random() < chance else 0.0
-
-    def modes(count: int, low_hz: float, high_hz: float) -> tuple[Resonance, ...]:
-        return tuple(
-            Resonance(spread(low_hz, high_hz), spread(0.015, 0.12), spread(0.2, 1))
-            for _ in range(count)
-        )
 
     rolling_g = spread(0.02, 0.3)
     return Machine(
@@ -32,7 +45,8 @@ def random_machine(random: np.random.Generator) -> Machine:
         modulation=random.uniform(0.5, 0.95),
         impact_g=rolling_g * spread(8, 60),
         rolling_g=rolling_g,
-        resonances=modes(1, 500, 1500) + modes(int(random.integers(1, 6)), 1500, 9000),
+        resonances=_modes(random, 1, 500, 1500)
+        + _modes(random, int(random.integers(1, 6)), 1500, 9000),
         shaft_harmonics_g=tuple(
             rolling_g * spread(0.05, 2) / order for order in range(1, int(random.integers(3, 10)))
         ),
@@ -44,15 +58,61 @@ def random_machine(random: np.random.Generator) -> Machine:
         mains_hz=float(random.choice([50, 60])),
         knocks_per_s=sometimes(0.4, spread(0.05, 1)),
         knock_g=rolling_g * spread(5, 40),
-        knock_resonances=modes(3, 200, 5000),
+        knock_resonances=_modes(random, 3, 200, 5000),
         sensor=Sensor(bandwidth_hz=spread(1600, 20_000), noise_g_per_root_hz=spread(20e-6, 400e-6)),
     )
 
 
 def _random_bearing(random: np.random.Generator) -> BearingGeometry:
-    elements = int(random.integers(7, 21))
+    # Most motors and pumps run on deep-groove bearings, which have few balls.
+    elements = int(random.integers(7, 11) if random.random() < 0.65 else random.integers(11, 21))
     pitch_mm = random.uniform(25, 150)
     # The elements take up between half and four fifths of the pitch circle.
     element_mm = random.uniform(0.5, 0.8) * pitch_mm * math.sin(math.pi / elements)
     angle_deg = random.uniform(10, 40) if random.random() < 0.3 else 0.0
     return BearingGeometry(elements, element_mm, pitch_mm, angle_deg)
+
+
+def rough_machine(random: np.random.Generator) -> Machine:
+    """A random machine with the habits of real ones that can pass for a fault, or hide one."""
+    machine = random_machine(random)
+
+    def spread(low: float, high: float) -> float:
+        return _spread(random, low, high)
+
+    def sometimes(chance: float, *parts: _Part) -> tuple[_Part, ...]:
+        return parts if random.random() < chance else ()
+
+    return replace(
+        machine,
+        load_zone_share=random.uniform(0.15, 0.55),
+        opposite_load=random.uniform(0, 1) * (random.random() < 0.3),
+        rotating_load=random.uniform(0, 0.85) * (random.random() < 0.55),
+        modulation=random.uniform(0.55, 0.98),
+        jitter=spread(0.001, 0.02),
+        scatter=spread(0.08, 0.7),
+        spall_share=spread(0.03, 0.5) * (random.random() < 0.5),
+        impact_g=machine.rolling_g * spread(7, 200),
+        impact_resonances=sometimes(0.6, *_modes(random, int(random.integers(1, 5)), 900, 11_000))
+        or None,
+        surges=(
+            *sometimes(0.5, Surge(1, spread(0.1, 1.5), spread(0.5, 8))),
+            *sometimes(0.2, Surge(1, spread(0.5, 6), spread(8, 300))),
+            *sometimes(0.25, Surge(2, spread(0.1, 1), spread(0.5, 8))),
+            *sometimes(0.2, Surge(int(random.integers(3, 13)), spread(0.1, 0.9), spread(0.5, 3))),
+            # Belts, pole passing and neighbouring shafts keep no whole ratio to this one.
+            *sometimes(0.35, Surge(spread(1.5, 15), spread(0.15, 1), spread(0.5, 4))),
+            *sometimes(0.2, Surge(spread(0.3, 15), spread(0.15, 0.7), spread(0.5, 4))),
+            # Even sound elements load the race a little as each one passes.
+            *sometimes(0.35, Surge(machine.bearing.orders.bpfo, spread(0.05, 0.5), spread(0.5, 3))),
+            *sometimes(0.15, Surge(machine.bearing.orders.bpfi, spread(0.05, 0.5), spread(0.5, 3))),
+            *sometimes(0.2, Surge(machine.bearing.orders.ftf, spread(0.05, 0.5), spread(0.5, 2))),
+        ),
+        mains_surges=sometimes(0.25, Surge(2, spread(0.1, 1.5), spread(0.5, 10))),
+        whines=sometimes(
+            0.35,
+            Whine(spread(1500, 9000), machine.rolling_g * spread(0.1, 3), random.uniform(0.2, 1)),
+        ),
+        knocks_per_s=spread(0.1, 15) * (random.random() < 0.4),
+        knock_g=machine.rolling_g * spread(3, 40),
+    )

@@ -5,7 +5,7 @@ import numpy as np
 from edgediag.arrays import Float64Array
 from edgediag.signal.simulator.machine import Machine
 
-_STRENGTH_SCATTER = 0.15
+_RATTLES = 4
 # A flawed element's blow on the inner race has to cross the element to reach the housing.
 _INNER_RACE_BLOW = 0.7
 
@@ -28,24 +28,44 @@ class Flaw:
         self._next_turn = random.random() / self._order
         self._load_zone_phase = random.random() if self._load_zone_order else 0.0
         self._struck = 0
+        self._waiting: Float64Array = np.empty((2, 0))
 
     def strikes_until(self, end_turn: float) -> tuple[Float64Array, Float64Array]:
         """Shaft angles in turns, and strengths near 1, of the impacts since the last call."""
+        machine = self._machine
         turns = np.array([self._next_turn])
         while turns[-1] < end_turn:
             count = int((end_turn - turns[-1]) * self._order) + 2
             # Errors add up, because a cage that has slipped does not catch up again.
-            gaps = self._random.lognormal(0, self._machine.jitter, count) / self._order
+            gaps = self._random.lognormal(0, machine.jitter, count) / self._order
             turns = np.concatenate([turns, turns[-1] + np.cumsum(gaps)])
         due = int(np.searchsorted(turns, end_turn))
         self._next_turn, turns = turns[due], turns[:due]
-        strengths = self._load_share(turns) * self._random.lognormal(0, _STRENGTH_SCATTER, due)
+        strengths = self._load_share(turns) * self._random.lognormal(0, machine.scatter, due)
         strengths[self._struck % 2 :: 2] *= self._second_blow
+        strengths *= 1 - machine.rotating_load * np.sin(np.pi * turns) ** 2
         self._struck += due
-        return turns, strengths
+        return (
+            self._rattle(turns, strengths, end_turn) if machine.spall_share else (turns, strengths)
+        )
+
+    def _rattle(
+        self, turns: Float64Array, strengths: Float64Array, end_turn: float
+    ) -> tuple[Float64Array, Float64Array]:
+        """Spread each impact into several. Those past `end_turn` wait for the next call."""
+        shape = (_RATTLES, len(turns))
+        delays = self._random.uniform(0, self._machine.spall_share / self._order, shape)
+        shares = self._random.normal(0, _RATTLES**-0.5, shape)
+        blows = np.hstack([self._waiting, [(turns + delays).ravel(), (strengths * shares).ravel()]])
+        is_due = blows[0] < end_turn
+        self._waiting = blows[:, ~is_due]
+        return blows[0, is_due], blows[1, is_due]
 
     def _load_share(self, turns: Float64Array) -> Float64Array:
-        """Stribeck's distribution for a radial load and no clearance, above a floor of preload."""
-        angle = 2 * np.pi * (turns * self._load_zone_order + self._load_zone_phase)
-        loaded: Float64Array = np.maximum(np.cos(angle), 0) ** 1.5
-        return 1 - self._machine.modulation * (1 - loaded)
+        """Stribeck's distribution for a radial load, above a floor of preload."""
+        machine = self._machine
+        cosine = np.cos(2 * np.pi * (turns * self._load_zone_order + self._load_zone_phase))
+        edge = np.cos(np.pi * machine.load_zone_share)
+        near, far = (np.maximum((side * cosine - edge) / (1 - edge), 0) ** 1.5 for side in (1, -1))
+        loaded: Float64Array = near + machine.opposite_load * far
+        return 1 - machine.modulation * (1 - loaded)

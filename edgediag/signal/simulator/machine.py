@@ -25,6 +25,26 @@ class Gear:
 
 
 @dataclass(frozen=True)
+class Surge:
+    """Noise that swells `order` times a cycle, as at a rubbing seal or a passing vane."""
+
+    order: float
+    height: float
+    """What the noise gains at the top, as a multiple of its level between surges."""
+    sharpness: float = 1.0
+    """Near 1 the swell is a smooth wave, and at 100 a burst in 4% of its period."""
+
+
+@dataclass(frozen=True)
+class Whine:
+    """A drive's switching tone, with sidebands at multiples of twice the supply frequency."""
+
+    frequency_hz: float
+    peak_g: float
+    sideband_share: float = 0.5
+
+
+@dataclass(frozen=True)
 class Sensor:
     """An accelerometer with its converter."""
 
@@ -46,6 +66,16 @@ class Machine:
     """The standard deviation of the time between impacts, as a share of it."""
     modulation: float = 0.8
     """The share of an impact's strength that is lost outside the load zone."""
+    load_zone_share: float = 0.5
+    """The share of the circle that carries load. Clearance narrows it."""
+    opposite_load: float = 0.0
+    """A second load zone across from the first, as in an oval housing, as a share of it."""
+    rotating_load: float = 0.0
+    """The share of an impact's strength that comes and goes with the shaft, as from unbalance."""
+    scatter: float = 0.15
+    """The standard deviation of the logarithm of an impact's strength."""
+    spall_share: float = 0.0
+    """The share of the time between impacts for which an element rattles across the flaw."""
     impact_g: float = 1.5
     """The wideband peak of an impact in the load zone at severity 1."""
     rolling_g: float = 0.04
@@ -55,6 +85,13 @@ class Machine:
         Resonance(2800.0, 0.04, 0.7),
         Resonance(3600.0, 0.03, 1.0),
     )
+    impact_resonances: tuple[Resonance, ...] | None = None
+    """The modes that impacts ring, where they are not those of the rolling noise."""
+    surges: tuple[Surge, ...] = ()
+    """In the rolling noise, by shaft angle."""
+    mains_surges: tuple[Surge, ...] = ()
+    """Likewise by the mains cycle: a motor's core buzzes twice in each."""
+    whines: tuple[Whine, ...] = ()
     shaft_harmonics_g: tuple[float, ...] = (0.025, 0.012, 0.006, 0.003)
     """Peaks at 1, 2, 3... times shaft speed."""
     gears: tuple[Gear, ...] = ()

@@ -16,7 +16,7 @@ from edgediag.signal.simulator.response import (
     sensor_response,
 )
 from edgediag.signal.simulator.schedule import FAULTS, Condition, Course, Schedule
-from edgediag.signal.simulator.tones import Tones, hum_lines, shaft_lines
+from edgediag.signal.simulator.tones import Tones, hum_lines, shaft_lines, swell, whine_lines
 
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 1_000_000
 
@@ -58,13 +58,15 @@ class Simulation:
         }
         self._shaft_tones = Tones(shaft_lines(machine), phases)
         self._hum = Tones(hum_lines(machine), phases)
+        self._whine = Tones(whine_lines(machine), phases)
 
         frequencies_hz = np.fft.rfftfreq(2 * self._chunk, 1 / rate_hz).astype(np.float64)
         sensed = sensor_response(machine.sensor, rate_hz, frequencies_hz)
         self._sensor_path = TransferPath(sensed)
-        self._bearing_path, self._knock_path = (
+        impact_resonances = machine.impact_resonances or machine.resonances
+        self._rolling_path, self._impact_path, self._knock_path = (
             TransferPath(rate_hz * sensed * ring_response(resonances, frequencies_hz))
-            for resonances in (machine.resonances, machine.knock_resonances)
+            for resonances in (machine.resonances, impact_resonances, machine.knock_resonances)
         )
 
         # One chunk runs before time zero, so that the structure is already ringing by then.
@@ -98,22 +100,32 @@ class Simulation:
         sensor = self.machine.sensor
         floor = sensor.noise_g_per_root_hz * math.sqrt(self.rate_hz / 2)
         samples = (
-            self._bearing_path.feed(self._bearing_forces(course, turns, drive))
+            self._rolling_path.feed(self._rolling_forces(times_s, turns, drive))
+            + self._impact_path.feed(self._impact_forces(course, turns, drive))
             + self._knock_path.feed(self._knock_forces())
             + self._sensor_path.feed(self._noise.normal(0, floor, self._chunk))
             + self._tones(self._shaft_tones, turns, course.rpm / 60, drive)
-            + self._hum_at(times_s)
+            + self._mains_tones(self._hum, times_s, np.ones(len(times_s)))
+            + self._mains_tones(self._whine, times_s, np.sign(drive))
             + sensor.offset_g
         )
         return np.clip(samples, -sensor.range_g, sensor.range_g).astype(np.float32)
 
-    def _bearing_forces(
+    def _rolling_forces(
+        self, times_s: Float64Array, turns: Float64Array, drive: Float64Array
+    ) -> Float64Array:
+        machine = self.machine
+        roughness = machine.rolling_g / math.sqrt(self.rate_hz * ring_energy_s(machine.resonances))
+        gain = swell(machine.surges, turns) * swell(
+            machine.mains_surges, times_s * machine.mains_hz
+        )
+        return (drive * gain)[:-1] * self._noise.normal(0, roughness, self._chunk)
+
+    def _impact_forces(
         self, course: Course, turns: Float64Array, drive: Float64Array
     ) -> Float64Array:
         machine = self.machine
         forces = pulses(np.empty(0), np.empty(0), self._chunk)
-        roughness = machine.rolling_g / math.sqrt(self.rate_hz * ring_energy_s(machine.resonances))
-        forces[: self._chunk] = drive[:-1] * self._noise.normal(0, roughness, self._chunk)
         for fault, severity in course.severities.items():
             angles, strengths = self._flaws[fault].strikes_until(turns[-1])
             positions = np.interp(angles, turns, np.arange(len(turns)))
@@ -127,9 +139,11 @@ class Simulation:
         heights = self.machine.knock_g * self._knocks.lognormal(0, _KNOCK_SCATTER, count)
         return pulses(self._knocks.uniform(0, self._chunk, count), heights, self._chunk)
 
-    def _hum_at(self, times_s: Float64Array) -> Float64Array:
-        mains_hz, steady = self.machine.mains_hz, np.ones(len(times_s))
-        return self._tones(self._hum, times_s * mains_hz, steady * mains_hz, steady)
+    def _mains_tones(
+        self, tones: Tones, times_s: Float64Array, level: Float64Array
+    ) -> Float64Array:
+        mains_hz = self.machine.mains_hz
+        return self._tones(tones, times_s * mains_hz, np.full(len(times_s), mains_hz), level)
 
     def _tones(
         self, tones: Tones, turns: Float64Array, speed_hz: Float64Array, level: Float64Array

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgediag.arrays import Float64Array
-from edgediag.signal.simulator.machine import Machine
+from edgediag.signal.simulator.machine import Machine, Surge
 
 _MESH_HARMONICS = {1: 1.0, 2: 0.5, 3: 0.25}
 _HUM_HARMONICS = {1: 1.0, 2: 0.6, 3: 0.3}
@@ -50,3 +50,24 @@ def shaft_lines(machine: Machine) -> list[tuple[int, float]]:
 def hum_lines(machine: Machine) -> list[tuple[int, float]]:
     """Multiple of the mains frequency and peak of every tone of the hum."""
     return [(harmonic, machine.hum_g * share) for harmonic, share in _HUM_HARMONICS.items()]
+
+
+def whine_lines(machine: Machine) -> list[tuple[int, float]]:
+    """Likewise for the drive's whines, each moved to the nearest multiple."""
+    return [
+        (
+            round(whine.frequency_hz / machine.mains_hz) + 2 * side,
+            whine.peak_g * whine.sideband_share ** abs(side),
+        )
+        for whine in machine.whines
+        for side in range(-2, 3)
+    ]
+
+
+def swell(surges: tuple[Surge, ...], cycles: Float64Array) -> Float64Array:
+    """What the surges multiply the noise by, at each of these moments of their cycle."""
+    gain = np.ones(len(cycles))
+    for surge in surges:
+        angle = (2 * np.pi * (surge.order * cycles % 1)).astype(np.float32)
+        gain += surge.height * np.exp(surge.sharpness * (np.cos(angle) - 1))
+    return gain
