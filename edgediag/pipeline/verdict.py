@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, deque
-from dataclasses import dataclass
 
+from edgediag.diagnosis.verdict import Verdict, is_fault, is_healthy
 from edgediag.inference.card import UNKNOWN
 
 HORIZON_S = 1.0
@@ -12,31 +12,9 @@ MAJORITY = 0.6
 HEALTHY_MAJORITY = 0.8
 _MIN_HORIZON_WINDOWS = 5
 _SETTLING_WINDOWS = 3
-_HEALTHY_NAMES = frozenset({"healthy", "normal", "ok", "good", "baseline"})
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """A class, or `unknown` with a reason for scripts and a message for people."""
-
-    label: str
-    reason: str | None = None
-    message: str | None = None
-
-
 _SETTLING = Verdict(UNKNOWN, "settling", "Waiting for more windows.")
 _NO_MAJORITY = Verdict(UNKNOWN, "no_majority", "The windows do not agree on one class.")
 _GAPS = Verdict(UNKNOWN, "gaps", "Gaps broke up most of the signal. Check the link.")
-
-
-def is_healthy(label: str) -> bool:
-    """Whether a class stands for a sound bearing, under any of the names that datasets use."""
-    return label.casefold() in _HEALTHY_NAMES
-
-
-def is_fault(label: str) -> bool:
-    """Whether a label names damage."""
-    return label != UNKNOWN and not is_healthy(label)
 
 
 class Smoother:

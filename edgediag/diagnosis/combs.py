@@ -1,0 +1,135 @@
+"""Finding the shaft's speed, and each fault's series of harmonics, in envelope spectra."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgediag.arrays import Float64Array
+from edgediag.diagnosis.envelope import Envelopes
+from edgediag.signal.geometry import FaultOrders
+
+HARMONICS = 4
+LINE_SIGMAS = 3.0
+"""Noise reaches this in about one bin of 700."""
+RPM_TOLERANCE = 0.04
+"""A motor's speed moves this much between its nameplate and no load."""
+SLIP_TOLERANCE = 0.02
+_SHAFT_SIGMAS = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A peak that stands clear of the floor where a fault would put one."""
+
+    frequency_hz: float
+    depth: float
+    """Peak modulation, as a share of the mean envelope."""
+    sigmas: float
+    harmonic: int
+    sideband: int = 0
+    """-1 or 1 for the line below or above a harmonic."""
+
+
+@dataclass(frozen=True)
+class Comb:
+    """The series that fits one fault best, in the band that shows it best."""
+
+    fault: str
+    frequency_hz: float
+    band: int
+    sigmas: float
+    """Of the harmonics together."""
+    harmonics: tuple[Line, ...]
+    sidebands: tuple[Line, ...]
+
+
+def strike_orders(orders: FaultOrders) -> dict[str, float]:
+    """How often each kind of flaw is struck in one turn of the shaft."""
+    return {
+        "outer_race": orders.bpfo,
+        "inner_race": orders.bpfi,
+        "ball": 2 * orders.bsf,
+        "cage": orders.ftf,
+    }
+
+
+def find_shaft_hz(envelopes: Envelopes, stated_hz: float, orders: FaultOrders) -> float | None:
+    """The true speed near the stated one, if the envelope or the spectrum shows it."""
+    # A fault's line must not pass for the shaft's harmonic, or it would explain itself away.
+    faults = np.array([orders.bpfo, orders.bpfi, 2 * orders.bsf, orders.bpfi - 1, orders.bpfi - 2])
+    multiples = np.array([1, *(k for k in (2, 3, 4) if np.abs(faults / k - 1).min() > 0.04)])
+    speeds_hz = stated_hz * (1 + np.linspace(-RPM_TOLERANCE, RPM_TOLERANCE, 81))
+    rows = np.vstack([envelopes.sigmas, envelopes.direct_sigmas])
+    places = speeds_hz[:, None] * multiples / envelopes.step_hz
+    # A parabola through three bins places a peak between them.
+    centre = np.clip(np.rint(places).astype(np.intp), 1, rows.shape[1] - 2)
+    offset = np.clip(places - centre, -0.5, 0.5)
+    left, middle, right = (rows[:, centre + side] for side in (-1, 0, 1))
+    heights = middle + offset * (right - left) / 2 + offset**2 * (left + right - 2 * middle) / 2
+    # Two lines are needed: one alone may be mains hum, or a neighbouring machine.
+    seen = (heights[:, :, 0] >= _SHAFT_SIGMAS) & ((heights >= LINE_SIGMAS).sum(axis=2) >= 2)
+    scores = np.where(seen, np.maximum(heights, 0).sum(axis=2), 0)
+    row, best = np.unravel_index(scores.argmax(), scores.shape)
+    return float(speeds_hz[best]) if scores[row, best] and 0 < best < len(speeds_hz) - 1 else None
+
+
+def find_comb(
+    envelopes: Envelopes, fault: str, orders: FaultOrders, stated_hz: float, shaft_hz: float | None
+) -> Comb | None:
+    """The fault's best series, if its fundamental is a line."""
+    order = strike_orders(orders)[fault]
+    tolerance = SLIP_TOLERANCE + (0.005 if shaft_hz else RPM_TOLERANCE - 0.01)
+    centre_hz = order * (shaft_hz or stated_hz)
+    steps = max(int(2 * tolerance * centre_hz * HARMONICS / envelopes.step_hz), 8)
+    trials_hz = centre_hz * (1 + np.linspace(-tolerance, tolerance, 2 * steps + 1))
+    multiples = np.arange(1, HARMONICS + 1)
+    heights = envelopes.sigmas[:, envelopes.bins(trials_hz[:, None] * multiples)]
+    # The root favours several fair lines over a single tall one.
+    scores = np.sqrt(np.maximum(heights, 0)).sum(axis=2) * (heights[:, :, 0] >= LINE_SIGMAS)
+    band, best = (int(index) for index in np.unravel_index(scores.argmax(), scores.shape))
+    if not scores[band, best]:
+        return None
+    frequency_hz = float(trials_hz[best])
+    turn_hz = shaft_hz or frequency_hz / order
+    harmonics = [
+        line
+        for line in _lines(envelopes, band, frequency_hz, 0, 0)
+        if line.harmonic == 1 or not _in_shaft_series(envelopes, band, line.frequency_hz, shaft_hz)
+    ]
+    # A flaw that moves passes through the load zone once in each of its own turns.
+    spacing_hz = {"inner_race": turn_hz, "ball": orders.ftf * turn_hz}.get(fault)
+    sidebands = [
+        line
+        for side in (-1, 1)
+        if spacing_hz
+        for line in _lines(envelopes, band, frequency_hz, side, spacing_hz)
+    ]
+    sigmas = float(np.maximum(heights[band, best], 0).sum()) / HARMONICS**0.5
+    return Comb(fault, frequency_hz, band, sigmas, tuple(harmonics), tuple(sidebands))
+
+
+def _lines(
+    envelopes: Envelopes, band: int, frequency_hz: float, side: int, spacing_hz: float
+) -> list[Line]:
+    places_hz = frequency_hz * np.arange(1.0, HARMONICS + 1) + side * spacing_hz
+    bins = envelopes.bins(places_hz)
+    found = zip(places_hz, envelopes.depths[band, bins], envelopes.sigmas[band, bins], strict=True)
+    return [
+        Line(float(place_hz), float(depth), float(sigmas), harmonic, side)
+        for harmonic, (place_hz, depth, sigmas) in enumerate(found, start=1)
+        if sigmas >= LINE_SIGMAS
+    ]
+
+
+def _in_shaft_series(
+    envelopes: Envelopes, band: int, frequency_hz: float, shaft_hz: float | None
+) -> bool:
+    """Whether a line is one in a row of shaft harmonics that are about as high."""
+    if shaft_hz is None:
+        return False
+    multiple = round(frequency_hz / shaft_hz)
+    if abs(frequency_hz - multiple * shaft_hz) > envelopes.resolution_hz + 0.003 * frequency_hz:
+        return False
+    places_hz: Float64Array = frequency_hz + shaft_hz * np.array([0.0, -1.0, 1.0])
+    own, *neighbours = envelopes.sigmas[band, envelopes.bins(places_hz)]
+    return bool(min(neighbours) >= max(own / 2, LINE_SIGMAS - 1))
