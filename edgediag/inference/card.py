@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from edgediag.errors import ModelError
+from edgediag.inference.novelty import Familiar
 
 METADATA_KEY = "edgediag.card"
 FORMAT_VERSION = 1
@@ -65,14 +66,21 @@ class Card(Struct, frozen=True, kw_only=True):
     fused_blocks: int = 0
     provenance: Provenance = Provenance()
     references: tuple[Reference, ...] = ()
+    familiar: Familiar | None = None
+    """What a window is held against before its class is believed."""
+    min_confidence: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """A window whose best probability is lower gets no class."""
 
     def to_json(self) -> str:
         """The card as it is stored."""
         return msgspec.json.encode(self).decode()
 
     def summary(self) -> dict[str, object]:
-        """The card as plain data for display, with the reference windows only counted."""
-        return {**msgspec.to_builtins(self), "references": len(self.references)}
+        """The card as plain data for display, with reference windows and spectra only counted."""
+        plain = {**msgspec.to_builtins(self), "references": len(self.references)}
+        if self.familiar:
+            plain["familiar"]["spectra_db"] = len(self.familiar.spectra_db)
+        return plain
 
 
 class _Versioned(Struct):

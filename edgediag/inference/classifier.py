@@ -12,6 +12,7 @@ from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError, UsageError
 from edgediag.inference.card import METADATA_KEY, Card, parse_card
 from edgediag.inference.kernels import Kernels, choose_kernels
+from edgediag.inference.novelty import Novelty, NoveltyCheck
 from edgediag.inference.references import reproduces_references
 from edgediag.inference.session import open_session
 
@@ -29,6 +30,13 @@ class Classifier:
     def __init__(self, path: str | PathLike[str] | None = None, *, threads: int = 1) -> None:
         self.path = BUILTIN_MODEL if path is None else Path(path)
         self._load(_read_model(self.path), threads)
+        card = self.card
+        try:
+            self._check = card.familiar and NoveltyCheck(card.familiar, card.channels, card.window)
+        except ValueError as error:
+            raise ModelError(
+                f"{self.path} has a damaged model card ({error}). Export it again."
+            ) from error
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -51,6 +59,11 @@ class Classifier:
         feed = {self._input: samples.reshape(self._shape)}
         probabilities: Float32Array = self._session.run(self._outputs, feed)[0][0]
         return probabilities
+
+    def novelty(self, window: ArrayLike) -> Novelty | None:
+        """Why the probabilities that `predict` gave for this window mean nothing, if so."""
+        samples = np.asarray(window, np.float32).reshape(self._shape[1:])
+        return self._check.find(samples) if self._check else None
 
     def _load(self, model: bytes, threads: int) -> None:
         self.kernels = choose_kernels()

@@ -4,6 +4,7 @@ import math
 
 from edgediag.inference.card import UNKNOWN, Card
 from edgediag.inference.classifier import Classifier
+from edgediag.inference.novelty import Novelty
 from edgediag.pipeline.verdict import Verdict
 from edgediag.signal.frames import Frame
 from edgediag.signal.quality import Fault, find_fault
@@ -16,6 +17,15 @@ _FAULT_MESSAGES = {
     Fault.RAMP: "The values run one way, like a clock or a counter, and do not vibrate. "
     "Choose the sensor's column with --channel.",
 }
+_NOVELTY_MESSAGES = {
+    Novelty.TONE: "The signal is a pure tone or hum, without a machine's broad vibration. "
+    "Check the sensor's cable and grounding, and that the machine is running.",
+    Novelty.NOISE: "The signal cannot be told from white noise. "
+    "Check that the machine is running and that the sensor is firmly mounted.",
+    Novelty.UNFAMILIAR: "The signal's spectrum is unlike any that this model was trained on. "
+    "Train it on recordings of this machine, at this speed and with this sensor.",
+}
+_UNCERTAIN = Verdict(UNKNOWN, "uncertain", "The model is not sure enough of any one class.")
 _OUT_OF_RANGE = Verdict(
     UNKNOWN, "out_of_range", "The model gave no answer for these values. Check their scale."
 )
@@ -42,6 +52,11 @@ def judge(window: Window, classifier: Classifier) -> tuple[Verdict, dict[str, fl
     values = classifier.predict(window.samples.T).tolist()
     if not math.isfinite(sum(values)):
         return _OUT_OF_RANGE, None
-    label = classifier.labels[values.index(max(values))]
+    if novelty := classifier.novelty(window.samples.T):
+        verdict = Verdict(UNKNOWN, novelty.value, _NOVELTY_MESSAGES[novelty])
+    elif max(values) < classifier.card.min_confidence:
+        verdict = _UNCERTAIN
+    else:
+        verdict = Verdict(classifier.labels[values.index(max(values))])
     rounded = (round(value, 6) for value in values)
-    return Verdict(label), dict(zip(classifier.labels, rounded, strict=True))
+    return verdict, dict(zip(classifier.labels, rounded, strict=True))

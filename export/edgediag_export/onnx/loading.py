@@ -22,6 +22,7 @@ from edgediag_export.onnx.foreign import adopt
 from edgediag_export.onnx.graph import Graph
 from edgediag_export.onnx.tracing import trace, with_merged_branches
 from edgediag_export.training.checkpoint import Checkpoint, is_checkpoint, load_checkpoint, load_raw
+from edgediag_export.training.familiarity import learn_familiar
 
 _DEFAULT_WINDOW = 1024
 _MOST_WINDOWS = 900
@@ -63,7 +64,7 @@ def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
     network, shape = checkpoint.network(), (checkpoint.channels, checkpoint.window)
     return Candidate(
         plain=trace(with_merged_branches(network), *shape),
-        original=_in_batches(Deployed(network).eval()),
+        original=in_batches(Deployed(network).eval()),
         original_name="PyTorch",
         card=Card(
             architecture=checkpoint.arch,
@@ -76,6 +77,8 @@ def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
             parameters=count_parameters(network),
             macs=count_macs(network, *shape),
             provenance=checkpoint.provenance,
+            familiar=checkpoint.familiar or learn_familiar(checkpoint.calibration),
+            min_confidence=checkpoint.min_confidence,
         ),
         calibration=checkpoint.calibration,
         check_windows=checkpoint.check_windows,
@@ -83,7 +86,9 @@ def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
     )
 
 
-def _in_batches(network: nn.Module) -> Predictor:
+def in_batches(network: nn.Module) -> Predictor:
+    """A PyTorch network on numpy windows."""
+
     def predict(windows: Float32Array) -> Float32Array:
         with torch.no_grad():
             return torch.cat(
@@ -187,6 +192,7 @@ def _from_onnx(path: Path, told: Description) -> Candidate:
         parameters=sum(each.size for each in graph.constants.values() if each.dtype.kind == "f"),
         macs=graph.macs(),
         provenance=_unknown_provenance(path),
+        familiar=learn_familiar(calibration),
     )
     return Candidate(
         plain=plain,

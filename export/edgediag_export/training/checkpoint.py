@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from edgediag.arrays import Float32Array
 from edgediag.atomic import replacing
 from edgediag.errors import ModelError
 from edgediag.inference.card import Provenance
+from edgediag.inference.novelty import Familiar, NoveltyCheck
 from edgediag_export.models import build_network
 from edgediag_export.models.standardise import standardise
 
@@ -40,6 +41,9 @@ class Checkpoint:
     """Clean windows held out from fitting, unfiltered, as the runtime would cut them."""
     check_labels: NDArray[np.int64]
     """For each check window, an index into `labels`."""
+    familiar: Familiar | None = None
+    """Without it, export learns it from the calibration windows."""
+    min_confidence: float = 0.0
 
     def network(self) -> nn.Module:
         """The trained network in eval mode, from standardised windows to logits."""
@@ -58,6 +62,8 @@ class _Header(msgspec.Struct):
     window: int
     channels: int
     provenance: Provenance
+    familiar: Familiar | None = None
+    min_confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -136,6 +142,8 @@ def _validated(stored: dict[str, Any]) -> Checkpoint:
         (len(checkpoint.check_labels), *shape),
     ):
         raise ValueError("its windows do not fit its network")
+    if checkpoint.familiar:
+        NoveltyCheck(checkpoint.familiar, *shape)
     if not all(value.isfinite().all() for value in checkpoint.network().state_dict().values()):
         raise ValueError("some weights are not finite")
     return checkpoint

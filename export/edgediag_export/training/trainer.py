@@ -17,6 +17,7 @@ from edgediag_export.training.batches import WindowSampler, augmented, training_
 from edgediag_export.training.checkpoint import Checkpoint
 from edgediag_export.training.corpus import Corpus
 from edgediag_export.training.evaluation import score
+from edgediag_export.training.familiarity import familiar_of
 from edgediag_export.training.fitting import Epoch, best_device, cpu_threads, fit, logits_of
 from edgediag_export.training.metrics import Metrics
 from edgediag_export.training.recipe import Recipe
@@ -110,6 +111,7 @@ def _improvements(
     calibration = WindowSampler(split.training, corpus.window, rng).draw(_CALIBRATION_WINDOWS)
     check = split.test.balanced(_CHECK_WINDOWS)
     validation = augmented(split.validation.balanced(_VALIDATION_WINDOWS, repeat=True), recipe, rng)
+    familiar = familiar_of(split, corpus.window)
     # Only what is fitted is filtered: the runtime has no such filter, so no score may have one.
     limited = [Stretch(band_limit(each.samples), each.label) for each in split.training]
     batches = training_batches(limited, corpus.window, recipe, rng)
@@ -127,6 +129,7 @@ def _improvements(
                 calibration=calibration.samples,
                 check_windows=check.samples,
                 check_labels=check.labels,
+                familiar=familiar,
             )
             yield Trained(checkpoint, epoch.number, {})
         observer.epoch(epoch)

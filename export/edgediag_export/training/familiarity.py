@@ -1,0 +1,116 @@
+"""Learning from training windows what the runtime needs to notice a signal unlike them."""
+
+import math
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+
+from edgediag.arrays import Float32Array, Float64Array
+from edgediag.inference.novelty import (
+    NOISE_STEP_DB,
+    SNRS_DB,
+    Familiar,
+    ShapeMeter,
+    levels_db,
+    under_noise,
+)
+from edgediag_export.datasets.noise import add_noise
+from edgediag_export.datasets.splits import Split
+from edgediag_export.training.batches import WindowSampler
+
+_TRAINING_WINDOWS = 1024
+_VALIDATION_WINDOWS = 256
+_MOST_SPECTRA = 48
+_WINDOWS_A_SPECTRUM = 8
+_CLUSTERING_ROUNDS = 10
+_OUTLYING_SHARE = 0.005
+_RADIUS_MARGIN = 1.1
+# Room for a load or a speed a little outside those of the training data.
+_OPERATING_MARGIN = 0.5
+_LEAST_RADIUS_DB = 1.0
+_FLOOR_MARGIN_DB = 3.0
+# A machine may have a few more lines than those seen, so no floor above this makes a tone.
+_HIGHEST_FLOOR_DB = -33.0
+_WHITE_TRAINING_SHARE = 0.02
+
+
+def familiar_of(split: Split, window: int) -> Familiar:
+    """The statistics of a split's training and validation parts, with the classes in balance."""
+    sampler = WindowSampler(split.training, window, np.random.default_rng(0))
+    drawn = (sampler.draw(1).samples[0] for _ in range(_TRAINING_WINDOWS))
+    return learn_familiar(chain(drawn, split.validation.balanced(_VALIDATION_WINDOWS).samples))
+
+
+def learn_familiar(
+    windows: Iterable[Float32Array], *, filled_share: float = 1.0, any_machine: bool = False
+) -> Familiar:
+    """The statistics of clean `[channels, window]` samples, which are not kept in memory.
+
+    Give rare classes as many windows as common ones. Where slower sources are upsampled,
+    `filled_share` is the lowest usable rate over the model's. A model meant for `any_machine`
+    refuses tones and white noise only, and the latter even if it was trained on some.
+    """
+    rng = np.random.default_rng(0)
+    meter = None
+    floors_db, white, levels = [], [], []
+    for window in windows:
+        meter = meter or ShapeMeter(window.shape[-1], filled_share)
+        shape = meter.measure(window)
+        floors_db.append(shape.floor_db)
+        white.append(meter.is_white(shape))
+        if not any_machine:
+            snrs_db = np.add(SNRS_DB, NOISE_STEP_DB * rng.uniform(-0.5, 0.5, len(SNRS_DB)))
+            copies = add_noise(window[None].repeat(len(SNRS_DB), 0), snrs_db, rng)
+            levels.append([levels_db(meter.measure(each).shares.ravel()) for each in copies])
+    floor_db = float(np.quantile(floors_db, _OUTLYING_SHARE)) - _FLOOR_MARGIN_DB
+    spectra_db, radii_db = ((), ()) if any_machine else _neighbourhoods(np.array(levels), rng)
+    return Familiar(
+        filled_share=filled_share,
+        min_floor_db=round(min(floor_db, _HIGHEST_FLOOR_DB), 1),
+        refuses_noise=any_machine or bool(np.mean(white) <= _WHITE_TRAINING_SHARE),
+        spectra_db=spectra_db,
+        radii_db=radii_db,
+    )
+
+
+def _neighbourhoods(
+    levels: Float64Array, rng: np.random.Generator
+) -> tuple[tuple[tuple[float, ...], ...], tuple[float, ...]]:
+    """Typical spectra and a radius for each SNR, from `[windows, SNRs, bands]` levels."""
+    count = min(max(len(levels) // _WINDOWS_A_SPECTRUM, 1), _MOST_SPECTRA)
+    # Each half is measured against the other's spectra: a window is close to its own average.
+    halves = np.array_split(levels[rng.permutation(len(levels))], 2)
+    distances = []
+    for fitted, measured in (halves, halves[::-1]):
+        spectra = _cluster(fitted[:, 0], count)
+        nearest = [
+            _distances_db(measured[:, index], under_noise(spectra, snr_db)).min(1)
+            for index, snr_db in enumerate(SNRS_DB)
+        ]
+        distances.append(np.array(nearest))
+    # Noise hides a change of load, and few windows show less of their spread.
+    signal_share = 1 / (1 + 10 ** (-np.array(SNRS_DB) / 10))
+    margin = _RADIUS_MARGIN + _OPERATING_MARGIN * signal_share**2 + 1 / math.sqrt(len(levels))
+    radii = margin * np.quantile(np.hstack(distances), 1 - _OUTLYING_SHARE, axis=1)
+    typical = _cluster(levels[:, 0], count).round(1)
+    return tuple(map(tuple, typical.tolist())), tuple(
+        radii.clip(_LEAST_RADIUS_DB).round(2).tolist()
+    )
+
+
+def _distances_db(levels: Float64Array, spectra: Float64Array) -> Float64Array:
+    return np.stack([np.sqrt(np.square(levels - each).mean(1)) for each in spectra], axis=1)
+
+
+def _cluster(levels: Float64Array, count: int) -> Float64Array:
+    """K-means, started from points far apart so that a rare condition gets its own centre."""
+    chosen, nearest = [], np.full(len(levels), np.inf)
+    for _ in range(count):
+        chosen.append(levels[nearest.argmax()])
+        nearest = np.minimum(nearest, _distances_db(levels, chosen[-1][None])[:, 0])
+    centres = np.array(chosen)
+    for _ in range(_CLUSTERING_ROUNDS):
+        owners = _distances_db(levels, centres).argmin(1)
+        centres = np.array([levels[owners == each].mean(0) for each in np.unique(owners)])
+    return centres

@@ -1,0 +1,152 @@
+"""A model says `unknown` to what is unlike its training data, and to nothing else."""
+
+import json
+
+import msgspec
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgediag.errors import ModelError
+from edgediag.inference.card import METADATA_KEY
+from edgediag.inference.classifier import Classifier
+from edgediag.inference.novelty import Novelty, NoveltyCheck
+from edgediag.pipeline.loop import run
+from edgediag.signal.frames import Frame
+from edgediag.signal.resampling import resample
+from edgediag_export.datasets.noise import add_noise
+from edgediag_export.datasets.windows import load_windows
+from edgediag_export.training.familiarity import learn_familiar
+from support.models import LABELS, RATE_HZ, signal_of, write_model
+
+WINDOW = 1024
+TIME_S = np.arange(WINDOW) / RATE_HZ
+
+
+def cut(signal, window=WINDOW):
+    return signal[: len(signal) // window * window].astype(np.float32).reshape(-1, 1, window)
+
+
+def white(count, seed=0):
+    return np.random.default_rng(seed).standard_normal(count, np.float32)
+
+
+def refused(check, windows):
+    return np.mean([check.find(window) is not None for window in windows])
+
+
+@pytest.fixture(scope="module")
+def cwru(recordings):
+    """The check learned from every other window, and the rest."""
+    windows = load_windows(recordings / "cwru", rate_hz=RATE_HZ, window=WINDOW).windows
+    samples = windows.balanced(1000).samples
+    return NoveltyCheck(learn_familiar(samples[::2]), 1, WINDOW), samples[1::2]
+
+
+def test_a_rig_passes_its_own_check_even_under_noise(cwru):
+    check, unseen = cwru
+    assert refused(check, unseen) <= 0.02
+    assert refused(check, add_noise(unseen, 0, np.random.default_rng(0))) <= 0.02
+
+
+def test_white_noise_and_another_rig_are_refused(cwru, recordings):
+    other = load_windows(recordings / "uestc", rate_hz=RATE_HZ, window=WINDOW).windows
+    assert refused(cwru[0], cut(white(200 * WINDOW))) >= 0.97
+    assert refused(cwru[0], other.balanced(200).samples) >= 0.9
+
+
+@given(frequency_hz=st.floats(5, 5990), odd_harmonics=st.sampled_from([1, 4, 50]))
+def test_periodic_signals_are_refused(cwru, frequency_hz, odd_harmonics):
+    orders = np.arange(1, 2 * odd_harmonics, 2)
+    orders = orders[orders * frequency_hz < RATE_HZ / 2]
+    wave = (np.sin(np.outer(2 * np.pi * frequency_hz * TIME_S + 1, orders)) / orders).sum(1)
+    assert cwru[0].find(cut(wave)[0]) is not None
+
+
+@given(decades=st.integers(-15, 15), offset=st.floats(-100, 100))
+def test_scale_and_offset_change_nothing(cwru, decades, offset):
+    check, unseen = cwru
+    assert check.find((unseen[0] + offset) * 10.0**decades) is None
+    assert check.find((cut(white(WINDOW))[0] + offset) * 10.0**decades) is Novelty.NOISE
+
+
+@pytest.mark.parametrize("source_hz", [6400, 12_000, 19_200, 48_000])
+def test_a_model_for_any_machine_refuses_noise_from_any_source(cwru, source_hz):
+    window = 4096
+    familiar = learn_familiar(cut(white(8 * window), window), filled_share=0.32, any_machine=True)
+    check = NoveltyCheck(familiar, 1, window)
+    assert refused(check, cut(resample(white(10 * source_hz), source_hz, 20_000), window)) >= 0.9
+    assert refused(check, cut(resample(cwru[1].ravel(), RATE_HZ, 20_000), window)) <= 0.02
+
+
+@pytest.mark.parametrize("noise", [0, 0.001, 0.05])
+def test_a_model_for_any_machine_refuses_noisy_hum_and_square_waves(noise):
+    window = 16384
+    familiar = learn_familiar(cut(white(2 * window), window), any_machine=True)
+    phases = 2 * np.pi * 50 * np.arange(window) / RATE_HZ
+    check = NoveltyCheck(familiar, 1, window)
+    for wave in (np.sin(phases) + np.sin(2 * phases) / 2, np.sign(np.sin(phases / 9.1))):
+        assert check.find(cut(wave + noise * white(window), window)[0]) is Novelty.TONE
+
+
+def test_white_noise_is_familiar_where_it_is_a_class():
+    windows = np.concatenate([cut(white(50 * WINDOW)), cut(signal_of("inner_race", 4))])
+    check = NoveltyCheck(learn_familiar(windows), 1, WINDOW)
+    assert refused(check, cut(white(100 * WINDOW, seed=1))) <= 0.02
+
+
+def test_one_strange_channel_is_enough(cwru):
+    pairs = np.concatenate([cwru[1][:40], cwru[1][1:41]], axis=1)
+    check = NoveltyCheck(learn_familiar(pairs), 2, WINDOW)
+    assert check.find(pairs[0]) is None
+    assert check.find(np.stack([pairs[0, 0], white(WINDOW)])) is Novelty.NOISE
+
+
+@pytest.mark.parametrize("window", [16, 17, 100])
+def test_the_shortest_windows_can_be_checked(window):
+    windows = cut(signal_of("inner_race"), window)[:100]
+    assert refused(NoveltyCheck(learn_familiar(windows[:50]), 1, window), windows[50:]) <= 0.02
+
+
+def model_with(tmp_path, **fields):
+    model = onnx.load(path := write_model(tmp_path / "model.onnx"))
+    card = {**json.loads(model.metadata_props[0].value), **msgspec.to_builtins(fields)}
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(card)})
+    onnx.save(model, path)
+    return Classifier(path)
+
+
+def events_of(classifier, signal):
+    frame = Frame(signal[:, None].astype(np.float32), RATE_HZ, 0, channels=("x",))
+    return list(run([frame], classifier))
+
+
+def test_a_refused_window_has_a_reason_and_keeps_its_probabilities(tmp_path):
+    familiar = learn_familiar(cut(signal_of("healthy", 4)))
+    classifier = model_with(tmp_path, familiar=familiar)
+    assert events_of(classifier, signal_of("healthy", seed=1))[-1].verdict == "healthy"
+    strange = {
+        "unfamiliar": signal_of("outer_race"),
+        "noise": white(RATE_HZ),
+        "tone": np.sin(0.157 * np.arange(RATE_HZ)),
+    }
+    for reason, signal in strange.items():
+        window, *_, summary = events_of(classifier, signal)
+        assert (window.label, window.reason) == ("unknown", reason)
+        assert tuple(window.probabilities) == LABELS
+        assert (summary.verdict, summary.message) == ("unknown", window.message)
+
+
+def test_a_window_below_the_least_confidence_is_uncertain(tmp_path):
+    classifier = model_with(tmp_path, min_confidence=0.9)
+    between = signal_of("healthy") + signal_of("inner_race")
+    assert events_of(classifier, between)[0].reason == "uncertain"
+    assert events_of(classifier, signal_of("healthy"))[0].label == "healthy"
+
+
+def test_spectra_of_the_wrong_size_are_a_damaged_card(tmp_path):
+    familiar = learn_familiar(cut(signal_of("healthy"), 64))
+    with pytest.raises(ModelError, match="damaged model card"):
+        model_with(tmp_path, familiar=familiar)
