@@ -13,7 +13,7 @@ from rich.text import Text
 from edgediag.cli import wording
 from edgediag.cli.output import printable
 from edgediag.inference.card import UNKNOWN
-from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
+from edgediag.pipeline.events import Change, Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.verdict import is_fault
 from edgediag.signal.frames import BURST_PAUSE
 
@@ -21,7 +21,7 @@ _WIDTH = 80
 # The frame, its padding and the word before the marks.
 _STRIP_MARGIN = 13
 _BARS = 8
-_CHANGES = 5
+_CHANGES = 7
 
 
 class LiveView:
@@ -32,26 +32,32 @@ class LiveView:
         self._console = console
         self._latest: WindowEvent | None = None
         self._history: deque[str] = deque(maxlen=_WIDTH)
-        self._changes: deque[WindowEvent] = deque(maxlen=_CHANGES)
+        self._changes: deque[tuple[float, Text]] = deque(maxlen=_CHANGES)
+        self._state: StateEvent | None = None
+        self._logged_verdict: str | None = None
         self._windows = self._gaps = 0
 
-    def take(self, event: WindowEvent | GapEvent | StateEvent) -> None:
+    def take(self, event: Change) -> None:
         """Note one event."""
         if isinstance(event, GapEvent):
             self._gaps += 1
             if event.lost_samples is None and event.cause != BURST_PAUSE:
                 self._show(_no_signal(event, "gap"))
         elif isinstance(event, StateEvent):
-            self._show(_no_signal(event, event.state))
+            self._state = event
+            if event.state == "offline":
+                self._show(_no_signal(event, event.state))
+            else:
+                self._changes.append((event.t, Text(event.state, wording.state_style(event.state))))
         else:
             self._windows += 1
             self._history.append(event.label)
             self._show(event)
 
     def _show(self, event: WindowEvent) -> None:
-        changed = not self._changes or self._changes[-1].verdict != event.verdict
-        if changed and event.verdict_reason != "settling":
-            self._changes.append(event)
+        if self._logged_verdict != event.verdict and event.verdict_reason != "settling":
+            self._logged_verdict = event.verdict
+            self._changes.append((event.t, _label(event.verdict, event.verdict_reason)))
         self._latest = event
 
     def __rich__(self) -> Panel:
@@ -60,6 +66,8 @@ class LiveView:
             body: RenderableType = Text("Waiting for an unbroken window of signal.")
         else:
             body = Group(_verdict(latest), "", _answer(latest), "", self._strip(), *self._log())
+        if state := self._state:
+            body = Group(_state(state), body)
         seconds = latest.t if latest else 0
         counts = f"{wording.counted(self._windows, 'window')}, {wording.counted(self._gaps, 'gap')}"
         return Panel(
@@ -85,11 +93,8 @@ class LiveView:
 
     def _log(self) -> list[Text]:
         return [
-            Text.assemble(
-                (f"{'' if number else 'Changes':<9}{event.t:7.1f} s  ", "dim"),
-                _label(event.verdict, event.verdict_reason),
-            )
-            for number, event in enumerate(list(self._changes))
+            Text.assemble((f"{'' if number else 'Changes':<9}{t:7.1f} s  ", "dim"), change)
+            for number, (t, change) in enumerate(list(self._changes))
         ]
 
 
@@ -105,13 +110,23 @@ def _label(label: str, reason: str | None) -> Text:
     return Text(printable(wording.with_reason(label, reason)), f"bold {wording.label_style(label)}")
 
 
+def _state(event: StateEvent) -> Table:
+    words = Text(printable(wording.state_words(event)))
+    words.stylize(f"bold {wording.state_style(event.state)}", 0, len(event.state))
+    table = Table.grid()
+    table.add_column(style="dim", width=9)
+    table.add_row("State", words)
+    return table
+
+
 def _verdict(event: WindowEvent) -> Text:
     return Text.assemble(("Verdict  ", "dim"), _label(event.verdict, event.verdict_reason))
 
 
 def _answer(event: WindowEvent) -> RenderableType:
     shares = event.probabilities
-    if shares is None:
+    # A full bar would look like an answer.
+    if shares is None or event.label == UNKNOWN:
         return Text(event.message or "", "yellow")
     likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:_BARS]
     table = Table.grid(padding=(0, 2))

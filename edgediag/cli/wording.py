@@ -1,5 +1,7 @@
 """The pipeline's events in words."""
 
+from pathlib import Path
+
 from edgediag.inference.card import UNKNOWN
 from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.verdict import is_healthy
@@ -8,6 +10,18 @@ from edgediag.pipeline.verdict import is_healthy
 def label_style(label: str) -> str:
     """The colour of a label. `unknown` never looks like `healthy`."""
     return "yellow" if label == UNKNOWN else "green" if is_healthy(label) else "red"
+
+
+def state_style(state: str) -> str:
+    """The colour of a state. Only `ok` is green."""
+    styles = {"ok": "green", "learning": "cyan", "stopped": "blue", "alarm": "red"}
+    return styles.get(state, "yellow")
+
+
+def state_words(event: StateEvent) -> str:
+    """The state, its cause in words, and any alarm that a stop or a fault would hide."""
+    hidden = f" The {event.standing} stands." if event.standing not in (None, event.state) else ""
+    return f"{event.state}: {event.message or event.cause}{hidden}"
 
 
 def with_reason(label: str, reason: str | None) -> str:
@@ -23,7 +37,8 @@ def counted(count: int, noun: str) -> str:
 def _support(summary: Summary) -> str:
     """How many windows stand behind the verdict."""
     if summary.verdict != UNKNOWN:
-        return f"{summary.counts[summary.verdict]:,} of {counted(summary.windows, 'window')}"
+        agreeing = summary.counts.get(summary.verdict, 0)
+        return f"{agreeing:,} of {counted(summary.windows, 'window')}"
     if len(summary.counts) < 2:
         return counted(summary.windows, "window")
     return ", ".join(f"{count:,} {label}" for label, count in summary.counts.items())
@@ -43,7 +58,32 @@ def _signal(summary: Summary) -> str:
 def evidence(summary: Summary) -> str:
     """The sentences that follow a verdict."""
     facts = f"{_support(summary)}; {_signal(summary)}." if summary.rate_hz else ""
-    return f"{facts} {summary.message or ''}".strip()
+    return " ".join(filter(None, (facts, summary.message, _last_state(summary))))
+
+
+def _last_state(summary: Summary) -> str:
+    if not summary.state:
+        return ""
+    cause = summary.cause if summary.state in ("warning", "alarm", "sensor_fault") else None
+    return f"State: {with_reason(summary.state, cause or None)}."
+
+
+def describe_snapshot(event: StateEvent) -> str:
+    """One line for a change of state in a trend."""
+    return f"{Path(event.path or '').name}  {state_words(event)}"
+
+
+def describe_trend(summary: Summary) -> str:
+    """The last line of a trend."""
+    states = ", ".join(f"{count:,} {state}" for state, count in summary.counts.items())
+    snapshots = counted(sum(summary.counts.values()), "snapshot")
+    sentences = (
+        f"{summary.source}: {with_reason(summary.verdict, summary.reason)}.",
+        f"{snapshots} of {', '.join(summary.channels)}: {states}.",
+        summary.message,
+        _last_state(summary),
+    )
+    return " ".join(filter(None, sentences))
 
 
 def describe(event: Event) -> str:
@@ -51,7 +91,7 @@ def describe(event: Event) -> str:
     match event:
         case WindowEvent():
             answer = with_reason(event.label, event.reason)
-            if event.probabilities:
+            if event.probabilities and event.label != UNKNOWN:
                 answer += f" {event.probabilities[event.label]:.0%}"
             verdict = with_reason(event.verdict, event.verdict_reason)
             return f"{event.t:9.3f} s  {answer:<22}  verdict: {verdict}"
@@ -60,6 +100,6 @@ def describe(event: Event) -> str:
             lost = "unknown length" if count is None else counted(count, "sample")
             return f"{event.t:9.3f} s  gap of {lost}" + (f": {event.cause}" if event.cause else "")
         case StateEvent():
-            return f"{event.t:9.3f} s  {event.state}: {event.cause}"
+            return f"{event.t:9.3f} s  {state_words(event)}"
         case Summary():
             return f"{event.source}: {with_reason(event.verdict, event.reason)}. {evidence(event)}"
