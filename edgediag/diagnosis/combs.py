@@ -1,5 +1,6 @@
 """Finding the shaft's speed, and each fault's series of harmonics, in envelope spectra."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,8 @@ LINE_SIGMAS = 3.0
 RPM_TOLERANCE = 0.04
 """A motor's speed moves this much between its nameplate and no load."""
 SLIP_TOLERANCE = 0.02
-_SHAFT_SIGMAS = 5.0
+SHAFT_SIGMAS = 5.0
+_LINE_WIDTH = 0.001
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,7 @@ def find_shaft_hz(envelopes: Envelopes, stated_hz: float, orders: FaultOrders) -
     left, middle, right = (rows[:, centre + side] for side in (-1, 0, 1))
     heights = middle + offset * (right - left) / 2 + offset**2 * (left + right - 2 * middle) / 2
     # Two lines are needed: one alone may be mains hum, or a neighbouring machine.
-    seen = (heights[:, :, 0] >= _SHAFT_SIGMAS) & ((heights >= LINE_SIGMAS).sum(axis=2) >= 2)
+    seen = (heights[:, :, 0] >= SHAFT_SIGMAS) & ((heights >= LINE_SIGMAS).sum(axis=2) >= 2)
     scores = np.where(seen, np.maximum(heights, 0).sum(axis=2), 0)
     row, best = np.unravel_index(scores.argmax(), scores.shape)
     return float(speeds_hz[best]) if scores[row, best] and 0 < best < len(speeds_hz) - 1 else None
@@ -89,7 +91,7 @@ def find_comb(
     band, best = (int(index) for index in np.unravel_index(scores.argmax(), scores.shape))
     if not scores[band, best]:
         return None
-    frequency_hz = float(trials_hz[best])
+    frequency_hz = _refined(envelopes, band, float(trials_hz[best]))
     turn_hz = shaft_hz or frequency_hz / order
     harmonics = [
         line
@@ -104,21 +106,39 @@ def find_comb(
         if spacing_hz
         for line in _lines(envelopes, band, frequency_hz, side, spacing_hz)
     ]
-    sigmas = float(np.maximum(heights[band, best], 0).sum()) / HARMONICS**0.5
+    if not harmonics or harmonics[0].harmonic != 1:
+        return None
+    sigmas = series_sigmas(envelopes, band, frequency_hz)
     return Comb(fault, frequency_hz, band, sigmas, tuple(harmonics), tuple(sidebands))
+
+
+def series_sigmas(envelopes: Envelopes, band: int, spacing_hz: float, shift_hz: float = 0) -> float:
+    """The joint height of a frequency's first harmonics, each moved by `shift_hz`."""
+    bins = envelopes.bins(spacing_hz * np.arange(1.0, HARMONICS + 1) + shift_hz)
+    return float(np.maximum(envelopes.sigmas[band, bins], 0).sum()) / math.sqrt(HARMONICS)
+
+
+def _refined(envelopes: Envelopes, band: int, frequency_hz: float) -> float:
+    """The fundamental that best fits the peaks themselves, by weighted least squares."""
+    multiples = np.arange(1, HARMONICS + 1)
+    places_hz, sigmas = np.array([envelopes.peak_near(band, frequency_hz * k) for k in multiples]).T
+    weights = np.maximum(sigmas, 0) ** 2 * multiples**2
+    return float(np.average(places_hz / multiples, weights=weights + 1e-9))
 
 
 def _lines(
     envelopes: Envelopes, band: int, frequency_hz: float, side: int, spacing_hz: float
 ) -> list[Line]:
-    places_hz = frequency_hz * np.arange(1.0, HARMONICS + 1) + side * spacing_hz
-    bins = envelopes.bins(places_hz)
-    found = zip(places_hz, envelopes.depths[band, bins], envelopes.sigmas[band, bins], strict=True)
-    return [
-        Line(float(place_hz), float(depth), float(sigmas), harmonic, side)
-        for harmonic, (place_hz, depth, sigmas) in enumerate(found, start=1)
-        if sigmas >= LINE_SIGMAS
-    ]
+    lines = []
+    for harmonic in range(1, HARMONICS + 1):
+        expected_hz = harmonic * frequency_hz + side * spacing_hz
+        place_hz, sigmas = envelopes.peak_near(band, expected_hz)
+        # Uneven slip widens a line in step with its frequency.
+        reach_hz = envelopes.resolution_hz / 2 + _LINE_WIDTH * expected_hz
+        if sigmas >= LINE_SIGMAS and abs(place_hz - expected_hz) <= reach_hz:
+            depth = float(envelopes.depths[band, round(place_hz / envelopes.step_hz)])
+            lines.append(Line(place_hz, depth, sigmas, harmonic, side))
+    return lines
 
 
 def _in_shaft_series(

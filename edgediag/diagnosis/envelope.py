@@ -1,8 +1,8 @@
 """Envelope spectra of many bands of one buffer, each measured against its own noise floor.
 
 Impacts ring whichever resonances the structure has, so no one band suits every machine. The
-range is halved three times over, and every part is demodulated both as recorded and pre-whitened.
-Pre-whitening keeps only the spectrum's phase, which takes out gear and drive tones.
+range is halved three times over, and every part is demodulated twice: with only its tones cut down,
+and pre-whitened, which keeps nothing but the spectrum's phase.
 """
 
 import math
@@ -19,8 +19,13 @@ _PADDING = 2
 _LOWEST_HZ, _HIGHEST_HZ = 500.0, 25_000.0
 _SPLITS = (1, 2, 4, 8)
 _FLOOR_ORDERS = 2.0
+_TONE_SURROUNDINGS_HZ = 200
+# Times the median magnitude, which noise exceeds in one bin of 65,000.
+_TONE_LIMIT = 4
 # Further averaging earns no credit, or a long recording would make any trace significant.
 _MAX_AVERAGES = 4.0
+
+_Spectrum = np.typing.NDArray[np.complex64]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +61,21 @@ class Envelopes:
         nearest = np.rint(frequencies_hz / self.step_hz).astype(np.intp)
         return np.where((nearest > 0) & (nearest < self.sigmas.shape[1]), nearest, 0)
 
+    def peak_near(self, band: int, frequency_hz: float) -> tuple[float, float]:
+        """The place and height of the peak within one resolution cell. The height is 0 if none."""
+        row = self.sigmas[band]
+        reach = _PADDING + 1
+        centre = round(frequency_hz / self.step_hz)
+        if not reach <= centre < len(row) - reach:
+            return frequency_hz, 0.0
+        top = centre - reach + int(row[centre - reach : centre + reach + 1].argmax())
+        if abs(top - centre) == reach:
+            return frequency_hz, 0.0
+        # A parabola through three bins places the peak between them.
+        left, middle, right = row[top - 1 : top + 2].tolist()
+        offset = (right - left) / (4 * middle - 2 * left - 2 * right)
+        return (top + offset) * self.step_hz, middle
+
 
 def widest_band_hz(rate_hz: float) -> tuple[float, float]:
     """The range that is searched. Below it lie the shaft's own tones."""
@@ -68,7 +88,7 @@ def demodulate(samples: Float32Array, rate_hz: float, shaft_hz: float, top_hz: f
     centred -= centred.mean()
     seconds = len(centred) / rate_hz
     spectrum = np.fft.rfft((centred / (np.abs(centred).max() or 1)).astype(np.float32))
-    both = np.stack([spectrum, spectrum / (np.abs(spectrum) + 1e-20)]).astype(np.complex64)
+    both = np.stack([_without_tones(spectrum, seconds), spectrum / (np.abs(spectrum) + 1e-20)])
     low, high = (int(edge_hz * seconds) for edge_hz in widest_band_hz(rate_hz))
     top_hz = min(top_hz, (high - low) / seconds * 0.7)
     length = fast_length(int(2.3 * top_hz * seconds))
@@ -104,7 +124,14 @@ def demodulate(samples: Float32Array, rate_hz: float, shaft_hz: float, top_hz: f
     )
 
 
-def _resampled(spectra: np.typing.NDArray[np.complexfloating], length: int) -> Float32Array:
+def _without_tones(spectrum: _Spectrum, seconds: float) -> _Spectrum:
+    """Tones beat with each other, which makes lines in the envelope that no impact made."""
+    magnitudes = np.abs(spectrum) + 1e-20
+    usual = _running_median(magnitudes[None], round(_TONE_SURROUNDINGS_HZ * seconds))[0]
+    return spectrum * np.minimum(_TONE_LIMIT * usual / magnitudes, 1).astype(np.float32)
+
+
+def _resampled(spectra: _Spectrum, length: int) -> Float32Array:
     return np.fft.irfft(spectra, length, norm="forward").astype(np.float32)
 
 

@@ -16,6 +16,7 @@ from edgediag.diagnosis.combs import (
     strike_orders,
 )
 from edgediag.diagnosis.envelope import Band, Envelopes, demodulate, widest_band_hz
+from edgediag.diagnosis.impostors import is_offshoot, other_cause, same_rate
 from edgediag.signal.geometry import FaultOrders
 
 MIN_TURNS = 8
@@ -27,9 +28,7 @@ FAULT_WORDS = {
     "cage": "cage",
 }
 _WEAK_SIGMAS, _STRONG_SIGMAS = 7.0, 9.0
-_STRONG_DEPTH = 0.1
-_SAME_FREQUENCY = 0.004
-_MAINS_TOLERANCE = 0.002
+_FAIR_DEPTH, _STRONG_DEPTH = 0.1, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +50,8 @@ class Evidence:
     """The fault's harmonics together, in standard deviations of the noise floor."""
     strong: bool = False
     """Whether it is enough to name the fault without the network."""
+    fair: bool = False
+    """Whether it is enough to name the fault if the network names the same."""
     reasons: tuple[str, ...] = ()
     spectrum: EnvelopeSpectrum | None = None
     """None where the buffer could not be examined, which says nothing about the bearing."""
@@ -58,7 +59,7 @@ class Evidence:
     shaft_hz: float | None = None
     """The speed that the signal itself shows, if it does."""
     masked: bool = False
-    """Whether lines lie at a fault's frequency that the shaft or the mains would explain too."""
+    """Whether lines lie at a fault's frequency that something else would explain too."""
 
     @property
     def examined(self) -> bool:
@@ -75,31 +76,34 @@ def examine(samples: Float32Array, rate_hz: float, rpm: float, orders: FaultOrde
     top_hz = (HARMONICS * fastest_hz + 2 * stated_hz) * (1 + 2 * RPM_TOLERANCE)
     envelopes = demodulate(samples, rate_hz, stated_hz, top_hz)
     shaft_hz = find_shaft_hz(envelopes, stated_hz, orders)
-    found = (find_comb(envelopes, each, orders, stated_hz, shaft_hz) for each in FAULT_WORDS)
-    combs = [c for c in found if c and len(c.harmonics) >= 2 and c.sigmas >= _WEAK_SIGMAS]
-    # Damaged elements modulate at the cage's rate too, so the cage comes last.
-    combs.sort(key=lambda comb: (_is_strong(comb), comb.fault != "cage", comb.sigmas), reverse=True)
-    notes = []
-    for comb in combs:
-        if cause := _other_cause(comb, envelopes, orders, stated_hz, shaft_hz):
+    found = {each: find_comb(envelopes, each, orders, stated_hz, shaft_hz) for each in FAULT_WORDS}
+    series = [c for c in found.values() if c and len(c.harmonics) >= 2 and c.sigmas >= _WEAK_SIGMAS]
+    combs = [c for c in series if not is_offshoot(c, found["cage"], envelopes, orders, shaft_hz)]
+    notes: list[str] = []
+    for comb in _ranked(combs):
+        if cause := other_cause(comb, envelopes, orders, stated_hz, shaft_hz):
             notes.append(
                 f"Lines at {comb.frequency_hz:.1f} Hz are near the {FAULT_WORDS[comb.fault]}'s "
                 f"frequency, but {cause} explains them as well."
             )
             continue
-        strong = _is_strong(comb)
+        # Beside a stronger series that was set aside, this one may be a by-product.
+        strong = _is_strong(comb) and not notes
         return Evidence(
             fault=comb.fault,
             strength=comb.sigmas,
             strong=strong,
+            fair=_impact_depth(comb) >= _FAIR_DEPTH,
             reasons=(*_describe(comb, shaft_hz or stated_hz, strong), *notes),
             spectrum=_spectrum(envelopes, comb.band),
             lines=comb.harmonics + comb.sidebands,
             shaft_hz=shaft_hz,
         )
+    if not notes and any(_is_strong(comb) for comb in series):
+        notes.append("The envelope shows repeated impacts, but their lines fit no single fault.")
     return Evidence(
         reasons=tuple(notes) or ("The envelope shows no series of lines at a fault's frequency.",),
-        spectrum=_spectrum(envelopes, combs[0].band if combs else 0),
+        spectrum=_spectrum(envelopes, max(series, key=lambda c: c.sigmas).band if series else 0),
         shaft_hz=shaft_hz,
         masked=bool(notes),
     )
@@ -116,33 +120,36 @@ def _obstacle(samples: Float32Array, rate_hz: float, shaft_hz: float, fastest_hz
     return ""
 
 
-def _is_strong(comb: Comb) -> bool:
-    """Impacts are brief, so they make many harmonics; a smooth swell makes one or two."""
+def _ranked(combs: list[Comb]) -> list[Comb]:
+    """The likeliest first. Where two faults claim the same lines, their sidebands decide."""
+
+    def claim(comb: Comb) -> float:
+        # An outer race stands still in the load zone, so it needs no sidebands.
+        return 2.5 if comb.fault == "outer_race" else len(comb.sidebands)
+
+    kept = [
+        comb
+        for comb in combs
+        if all(
+            claim(comb) > claim(other)
+            for other in combs
+            if other is not comb and same_rate(comb.frequency_hz, other.frequency_hz)
+        )
+    ]
+    # Damaged elements modulate at the cage's rate too, so the cage comes last.
+    return sorted(kept, key=lambda c: (_is_strong(c), c.fault != "cage", c.sigmas), reverse=True)
+
+
+def _impact_depth(comb: Comb) -> float:
+    """The depth of the overtones. Brief impacts have many, and a smooth swell hardly any."""
     patterned = len(comb.harmonics) >= 3 or len(comb.sidebands) >= 2
-    overtones = math.hypot(*(line.depth for line in comb.harmonics[1:]))
-    return (
-        comb.fault != "cage"
-        and patterned
-        and comb.sigmas >= _STRONG_SIGMAS
-        and overtones >= _STRONG_DEPTH
-    )
+    if not patterned or comb.sigmas < _STRONG_SIGMAS:
+        return 0.0
+    return math.hypot(*(line.depth for line in comb.harmonics[1:]))
 
 
-def _other_cause(
-    comb: Comb, envelopes: Envelopes, orders: FaultOrders, stated_hz: float, shaft_hz: float | None
-) -> str:
-    """What else repeats at the comb's frequency, in a machine with sound bearings."""
-    frequency_hz = comb.frequency_hz
-    blur_hz = envelopes.resolution_hz / 2 / comb.harmonics[-1].harmonic
-    for mains_hz in (50, 60):
-        for buzz_hz in (mains_hz, 2 * mains_hz, 6 * mains_hz):
-            if abs(frequency_hz - buzz_hz) <= max(_MAINS_TOLERANCE * buzz_hz, blur_hz):
-                return f"the {mains_hz} Hz mains"
-    order = frequency_hz / (shaft_hz or stated_hz)
-    whole = max(round(order), 1)
-    # With no measured speed, the explanation that needs the smaller error in the rpm wins.
-    limit = _SAME_FREQUENCY if shaft_hz else abs(order / strike_orders(orders)[comb.fault] - 1)
-    return f"{whole} times the shaft's speed" if abs(order / whole - 1) <= limit else ""
+def _is_strong(comb: Comb) -> bool:
+    return comb.fault != "cage" and _impact_depth(comb) >= _STRONG_DEPTH
 
 
 def _describe(comb: Comb, shaft_hz: float, strong: bool) -> list[str]:

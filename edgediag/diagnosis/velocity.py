@@ -13,7 +13,7 @@ from edgediag.signal.quality import find_fault
 
 SETTLING = "sensor_settling"
 _LOW_HZ, _SLOW_LOW_HZ, _HIGH_HZ = 10.0, 2.0, 1000.0
-_SLOW_RPM, _SLOWEST_RPM = 600, 120
+SLOW_RPM, _SLOWEST_RPM = 600, 120
 # The share of the sample rate that a converter's anti-alias filter leaves intact, at best.
 _USABLE_SHARE = 0.45
 # In periods of the band's lower edge. Fewer would put a sine there out by more than 1%.
@@ -40,7 +40,7 @@ def measure_velocity(
     """The velocity of a 1-D buffer. The unit in `facts` goes before the source's."""
     if fault := find_fault(samples):
         return Velocity(note=f"The signal is {fault.replace('_', ' ')}.", sensor_fault=fault.value)
-    slow = facts.rpm is not None and facts.rpm < _SLOW_RPM
+    slow = facts.rpm is not None and facts.rpm < SLOW_RPM
     seconds = len(samples) / rate_hz
     low_hz = _SLOW_LOW_HZ if slow and seconds * _SLOW_LOW_HZ >= _MIN_PERIODS else _LOW_HZ
     high_hz = min(_HIGH_HZ, _USABLE_SHARE * rate_hz)
@@ -73,8 +73,8 @@ def _why_no_zone(facts: MachineFacts, low_hz: float, high_hz: float) -> str:
         return f"No zone: the sample rate does not cover the band up to {_HIGH_HZ:g} Hz."
     if facts.rpm is not None and facts.rpm < _SLOWEST_RPM:
         return f"No zone: the zones do not apply below {_SLOWEST_RPM} rpm."
-    if facts.rpm is not None and facts.rpm < _SLOW_RPM and low_hz > _SLOW_LOW_HZ:
-        return f"No zone: below {_SLOW_RPM} rpm the band starts at 2 Hz, which takes 5 s of signal."
+    if facts.rpm is not None and facts.rpm < SLOW_RPM and low_hz > _SLOW_LOW_HZ:
+        return f"No zone: below {SLOW_RPM} rpm the band starts at 2 Hz, which takes 5 s of signal."
     return "" if facts.machine_class else "No zone: give the machine's class with --machine."
 
 

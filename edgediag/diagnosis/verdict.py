@@ -35,7 +35,7 @@ def conclude(network: Verdict, evidence: Evidence | None, *, own_model: bool = F
     if evidence is None:
         return network
     said, shown = network.label, evidence.fault
-    if shown is not None and said == shown:
+    if shown is not None and said == shown and (evidence.strong or evidence.fair or own_model):
         return Verdict(shown, message="The envelope and the network agree.")
     if shown is not None and evidence.strong:
         if said == UNKNOWN:
@@ -47,8 +47,9 @@ def conclude(network: Verdict, evidence: Evidence | None, *, own_model: bool = F
         seen = f"hints at {shown}" if shown else "shows no fault"
         return Verdict(said, message=f"This machine's own model says so; the envelope {seen}.")
     if shown is not None:
-        answer = "gave no answer" if said == UNKNOWN else f"disagrees ({said})"
-        message = f"The envelope hints at {shown}, and the network {answer}. Measure again later."
+        answers = {UNKNOWN: "gave no answer", shown: "says the same"}
+        answer = answers.get(said, f"disagrees ({said})")
+        message = f"The envelope only hints at {shown}, and the network {answer}. Measure again."
         return Verdict(UNKNOWN, "weak_evidence", message)
     if said == UNKNOWN:
         return network

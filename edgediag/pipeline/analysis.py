@@ -1,26 +1,34 @@
 """One recording, judged by the network and the physical evidence together."""
 
 import math
-from collections import Counter
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from edgediag.arrays import Float32Array
-from edgediag.diagnosis.evidence import MIN_TURNS, Evidence, examine
+from edgediag.diagnosis.evidence import Evidence
 from edgediag.diagnosis.facts import MachineFacts
-from edgediag.diagnosis.levels import Levels, measure_levels, pool_levels
-from edgediag.diagnosis.velocity import Velocity, measure_velocity
-from edgediag.diagnosis.verdict import Verdict, conclude
-from edgediag.errors import DataError
+from edgediag.diagnosis.levels import Levels
+from edgediag.diagnosis.tally import Tally
+from edgediag.diagnosis.units import known_unit
+from edgediag.diagnosis.velocity import Velocity
+from edgediag.diagnosis.verdict import Verdict, conclude, is_fault, is_healthy
+from edgediag.errors import DataError, UsageError
+from edgediag.inference.card import UNKNOWN
 from edgediag.inference.classifier import Classifier
 from edgediag.pipeline.events import Summary
 from edgediag.pipeline.loop import Pipeline
-from edgediag.signal.frames import Frame
 from edgediag.sources.channels import resolve_channels
 from edgediag.sources.files import file_frames
+
+_STRETCH_S = 10.0
+_STRETCH_TURNS = 20
+_MAX_STRETCH_SAMPLES = 1 << 21
+_NETWORK_ONLY = "Give --rpm and the bearing to have the network checked against the envelope."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,3 +54,84 @@ class Analysis:
     excerpt: Float32Array
     """The stretch of about 10 s that shows the verdict best, for plots. It may hold NaN."""
     excerpt_start_s: float
+
+
+def analyze(
+    path: Path,
+    classifier: Classifier,
+    facts: MachineFacts,
+    *,
+    rate_hz: float | None = None,
+    channel: str | None = None,
+    own_model: bool = False,
+) -> Analysis:
+    """Read a recording once, in stretches, and give one verdict with its reasons."""
+    if facts.orders is not None and facts.rpm is None:
+        raise UsageError("A bearing's fault frequencies need the shaft's speed. Give --rpm too.")
+    frames = file_frames(path, rate_hz)
+    if (first := next(frames, None)) is None:
+        raise DataError(f"{path} holds no samples. Record or copy it again.")
+    column = resolve_channels(channel, first.channels, classifier.card.channels)[0]
+    stated_unit = first.units[column] if first.units else None
+    unit = facts.unit or known_unit(stated_unit) or stated_unit
+    pipeline = Pipeline(classifier, channel=channel)
+
+    def classified() -> Iterator[Float32Array]:
+        for frame in chain([first], frames):
+            deque(pipeline.push(frame), maxlen=0)
+            yield frame.samples[:, column].copy()
+        deque(pipeline.flush(), maxlen=0)
+
+    tally = Tally(facts, first.rate_hz, unit)
+    stretch_s = max(_STRETCH_S, _STRETCH_TURNS * 60 / (facts.rpm or math.inf))
+    length = min(math.ceil(stretch_s * first.rate_hz), _MAX_STRETCH_SAMPLES)
+    for samples in _stretches(classified(), length):
+        tally.add(samples)
+    network = pipeline.summary(str(path))
+    excerpt, alike, steady = tally.telling_stretch()
+    velocity = tally.velocity()
+    said = Verdict(network.verdict, network.reason, network.message)
+    verdict = conclude(said, excerpt.evidence, own_model=own_model)
+    reasons = list(excerpt.evidence.reasons if excerpt.evidence else [_NETWORK_ONLY])
+    if excerpt.evidence and excerpt.evidence.fault and tally.examined > 1:
+        reasons.append(f"{alike} of {tally.examined} stretches of the recording show this.")
+    if not steady:
+        verdict = Verdict(UNKNOWN, "intermittent", "A fault's lines come and go. Measure again.")
+    elif not excerpt.evidence and is_fault(verdict.label) and not (tally.rhythmic or own_model):
+        message = (
+            f"The network says {verdict.label}, but the signal has no repeated impacts. "
+            "Check that the machine is running."
+        )
+        verdict = Verdict(UNKNOWN, "no_impacts", message)
+    elif velocity.sensor_fault and is_healthy(verdict.label):
+        verdict = Verdict(UNKNOWN, velocity.sensor_fault, velocity.note)
+    return Analysis(
+        source=str(path),
+        channel=first.channels[column],
+        unit=unit,
+        rate_hz=first.rate_hz,
+        seconds=tally.samples / first.rate_hz,
+        facts=facts,
+        verdict=verdict,
+        reasons=tuple(filter(None, [verdict.message, *reasons])),
+        network=network,
+        evidence=excerpt.evidence,
+        levels=tally.levels,
+        velocity=velocity,
+        excerpt=excerpt.samples,
+        excerpt_start_s=excerpt.start_s,
+    )
+
+
+def _stretches(blocks: Iterable[Float32Array], length: int) -> Iterator[Float32Array]:
+    """Runs of `length` samples. The last takes in a short remainder, so that none goes unseen."""
+    held: list[Float32Array] = []
+    count = 0
+    for block in blocks:
+        held.append(block)
+        count += len(block)
+        while count >= 1.5 * length:
+            joined = np.concatenate(held)
+            yield joined[:length]
+            held, count = [joined[length:]], count - length
+    yield np.concatenate(held)
