@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable
 
 from edgediag.cli.output import print_json, print_line, print_note
-from edgediag.cli.wording import describe
-from edgediag.pipeline.events import Event, Summary, WindowEvent
+from edgediag.cli.wording import describe, describe_snapshot, describe_trend
+from edgediag.pipeline.events import Event, StateEvent, Summary, WindowEvent
 
 
 def show_stream(events: Iterable[Event], *, title: str, as_json: bool = False) -> None:
@@ -24,6 +24,19 @@ def show_stream(events: Iterable[Event], *, title: str, as_json: bool = False) -
             if isinstance(event, WindowEvent) and event.message and event.reason not in explained:
                 explained.add(event.reason)
                 print_note(event.message)
+
+
+def show_trend(events: Iterable[StateEvent | Summary], *, as_json: bool = False) -> None:
+    """Show each change of state, and the summary. JSON carries every snapshot's state."""
+    shown = None
+    for event in events:
+        if as_json:
+            print_json(event)
+        elif isinstance(event, Summary):
+            print_line(describe_trend(event))
+        elif shown != (event.state, event.cause):
+            shown = (event.state, event.cause)
+            print_line(describe_snapshot(event))
 
 
 def show_summaries(events: Iterable[Event], *, as_json: bool = False) -> None:

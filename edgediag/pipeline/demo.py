@@ -3,27 +3,39 @@
 import time
 from collections.abc import Iterator
 
+from edgediag.diagnosis.facts import MachineFacts
+from edgediag.diagnosis.reading import MonitorSettings
 from edgediag.signal.frames import Frame
+from edgediag.signal.geometry import BEARING_6205
 from edgediag.signal.simulator import Condition, Schedule, Simulation
 
 SOURCE = "simulated motor"
 RPM = 1800
 FAULT = "outer_race"
-ONSET_S = 2.5
-SECONDS = 6
-_GROWTH_S = 0.5
-_RATE_HZ = 12_000
-_FRAME_SAMPLES = 600
+ONSET_S = 9
+SECONDS = 24
+SPEED_UP = 3
+SETTINGS = MonitorSettings(
+    facts=MachineFacts(rpm=RPM, orders=BEARING_6205.orders), learning_readings=5
+)
+_FAILING = Schedule(
+    (ONSET_S, Condition(RPM)),
+    (ONSET_S + 0.5, Condition(RPM, FAULT, 0.4)),
+    (ONSET_S + 7, Condition(RPM, FAULT, 0.4)),
+    (ONSET_S + 8, Condition(RPM, FAULT, 1.5)),
+)
+_RATE_HZ = 20_000
+_FRAME_SAMPLES = 2000
 
 
 def demo_frames(*, paced: bool) -> Iterator[Frame]:
-    """The whole run, at once or, if `paced`, as a sensor would deliver it."""
-    plan = Schedule((ONSET_S, Condition(RPM)), (ONSET_S + _GROWTH_S, Condition(RPM, FAULT)))
-    simulation = Simulation(plan, rate_hz=_RATE_HZ)
+    """The whole run, at once or, if `paced`, `SPEED_UP` times as fast as from a sensor."""
+    simulation = Simulation(_FAILING, rate_hz=_RATE_HZ)
     start = time.monotonic()
     for first in range(0, SECONDS * _RATE_HZ, _FRAME_SAMPLES):
         samples = simulation.read(_FRAME_SAMPLES)[:, None]
         frame = Frame(samples, _RATE_HZ, first, channels=("acceleration",), units=("g",))
         if paced:
-            time.sleep(max(0, start + frame.next_sample / _RATE_HZ - time.monotonic()))
+            due = start + frame.next_sample / _RATE_HZ / SPEED_UP
+            time.sleep(max(0, due - time.monotonic()))
         yield frame

@@ -1,6 +1,6 @@
 """What the pipeline reports. Each event is also one line of `--json` output."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 
 class WindowEvent(Struct, frozen=True, kw_only=True, tag="window"):
@@ -30,6 +30,11 @@ class StateEvent(Struct, frozen=True, kw_only=True, tag="state"):
     t: float
     state: str
     cause: str
+    message: str | None = None
+    standing: str | None = None
+    """`warning` or `alarm` while one stands, also through a stop or a sensor fault."""
+    path: str | UnsetType = UNSET
+    """The snapshot, in a trend."""
 
 
 class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
@@ -48,6 +53,10 @@ class Summary(Struct, frozen=True, kw_only=True, tag="summary"):
     lost_samples: int = 0
     uncounted_gaps: int = 0
     """Gaps whose length is unknown, and so is missing from `lost_samples`."""
+    state: str | UnsetType = UNSET
+    """The last state, where the input was monitored."""
+    cause: str | UnsetType = UNSET
 
 
-Event = WindowEvent | GapEvent | StateEvent | Summary
+Change = WindowEvent | GapEvent | StateEvent
+Event = Change | Summary

@@ -1,16 +1,34 @@
 """The one loop behind `classify`, `stream` and `demo`: frames and gaps in, events out."""
 
 from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 from edgediag.errors import UsageError
 from edgediag.inference.card import UNKNOWN
 from edgediag.inference.classifier import Classifier
-from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
+from edgediag.pipeline.events import Change, Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.judge import judge, rate_refusal
 from edgediag.pipeline.verdict import HORIZON_S, Smoother, Verdict
 from edgediag.signal.frames import BURST_PAUSE, Frame, Gap
 from edgediag.signal.windowing import Window, Windower
 from edgediag.sources.channels import resolve_channels
+
+
+class Point(Protocol):
+    """What `follow` drives: a `Pipeline`, or a `Watch`, which adds the monitor to one."""
+
+    @property
+    def windows(self) -> int:
+        """How many have been reported."""
+
+    def push(self, item: Frame | Gap) -> Iterator[Change]:
+        """The events that a frame or a gap gives rise to."""
+
+    def flush(self) -> Iterator[Change]:
+        """End the current stretch of signal."""
+
+    def summary(self, source: str) -> Summary:
+        """The verdict on everything so far."""
 
 
 class Pipeline:
@@ -38,7 +56,7 @@ class Pipeline:
         self._in_uncounted_gap = self._classified = False
         self.windows = 0
 
-    def push(self, item: Frame | Gap) -> Iterator[WindowEvent | GapEvent | StateEvent]:
+    def push(self, item: Frame | Gap) -> Iterator[Change]:
         """The events that a frame or a gap gives rise to."""
         if isinstance(item, Gap):
             # Going offline adds nothing to a break of unknown length that is already open.
@@ -166,8 +184,19 @@ def run(
     hop: int | None = None,
     max_windows: int | None = None,
 ) -> Iterator[Event]:
-    """The events of one input, ending with its summary. `source` names it there."""
+    """The network's events on one input, ending with its summary. `source` names it there."""
     pipeline = Pipeline(classifier, channel=channel, hop=hop)
+    return follow(pipeline, items, source=source, max_windows=max_windows)
+
+
+def follow(
+    pipeline: Point,
+    items: Iterable[Frame | Gap],
+    *,
+    source: str = "",
+    max_windows: int | None = None,
+) -> Iterator[Event]:
+    """Feed a whole input to a point, and end with its summary."""
 
     def events() -> Iterator[Event]:
         for item in items:

@@ -1,32 +1,23 @@
 """`edgediag record`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgediag.cli.options import (
-    AudioOption,
-    AxesOption,
-    BaudOption,
-    FileOption,
-    IioOption,
-    JsonOption,
-    PortOption,
-    RateOption,
-    SensitivityOption,
-    UnitOption,
-)
+from edgediag.cli.groups import grouped, source_options
+from edgediag.cli.options import JsonOption
+
+if TYPE_CHECKING:
+    from edgediag.sources.settings import SourceSettings
 
 
+@grouped(settings=source_options)
 def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.wav", help="The new WAV file.")
     ],
-    port: PortOption = None,
-    audio: AudioOption = None,
-    iio: IioOption = None,
-    file: FileOption = None,
+    settings: "SourceSettings",
     seconds: Annotated[
         float | None, typer.Option(metavar="S", help="Signal to save. Default: until Ctrl-C.")
     ] = None,
@@ -42,11 +33,6 @@ def command(
         str | None,
         typer.Option(metavar="C", help="Names or indices, comma-separated. Default: all."),
     ] = None,
-    baud: BaudOption = None,
-    rate: RateOption = None,
-    sensitivity: SensitivityOption = None,
-    unit: UnitOption = None,
-    axes: AxesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Save a sensor's signal as WAV, and list it in a manifest for training."""
@@ -57,19 +43,7 @@ def command(
     from edgediag.cli.record_view import describe_saved
     from edgediag.pipeline.recorder import Recorder, manifest_for
     from edgediag.sources.opening import source_frames
-    from edgediag.sources.settings import SourceSettings
 
-    settings = SourceSettings(
-        port=port,
-        audio=audio,
-        iio=iio,
-        file=file,
-        baud=baud,
-        rate_hz=rate,
-        sensitivity=sensitivity,
-        unit=unit,
-        axes=axes,
-    )
     recorder = Recorder(output, seconds=seconds, channel=channel)
     listing = manifest_for(output, manifest, label, specimen)
     with (

@@ -1,24 +1,23 @@
 """`edgediag stream`."""
 
 from contextlib import closing
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edgediag.cli import options
+from edgediag.cli.groups import grouped, monitor_options, source_options
+
+if TYPE_CHECKING:
+    from edgediag.diagnosis.reading import MonitorSettings
+    from edgediag.sources.settings import SourceSettings
 
 
+@grouped(source=source_options, monitoring=monitor_options)
 def command(
-    port: options.PortOption = None,
-    audio: options.AudioOption = None,
-    iio: options.IioOption = None,
-    file: options.FileOption = None,
+    source: "SourceSettings",
+    monitoring: "MonitorSettings",
     model: options.ModelOption = None,
-    baud: options.BaudOption = None,
-    rate: options.RateOption = None,
-    sensitivity: options.SensitivityOption = None,
-    unit: options.UnitOption = None,
-    axes: options.AxesOption = None,
     channel: options.ChannelOption = None,
     hop: options.HopOption = None,
     max_windows: Annotated[
@@ -26,36 +25,21 @@ def command(
     ] = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Classify a sensor or a recording, window by window. Ctrl-C ends with a summary."""
+    """Watch a sensor or a recording: its verdict and its state. Ctrl-C ends with a summary."""
     from edgediag.cli.interrupts import stop_requests
     from edgediag.cli.output import print_note
     from edgediag.cli.rendering import show_stream
     from edgediag.inference.classifier import Classifier
-    from edgediag.pipeline.loop import run
+    from edgediag.pipeline.loop import follow
+    from edgediag.pipeline.watch import Watch
     from edgediag.sources.opening import source_frames
-    from edgediag.sources.settings import SourceSettings
 
-    settings = SourceSettings(
-        port=port,
-        audio=audio,
-        iio=iio,
-        file=file,
-        baud=baud,
-        rate_hz=rate,
-        sensitivity=sensitivity,
-        unit=unit,
-        axes=axes,
+    watch = Watch(
+        Classifier(model), monitoring, channel=channel, hop=hop, sensitivity=source.sensitivity
     )
     with (
         stop_requests() as stopped,
-        closing(source_frames(settings, stopped=stopped, notify=print_note)) as items,
+        closing(source_frames(source, stopped=stopped, notify=print_note)) as items,
     ):
-        events = run(
-            items,
-            Classifier(model),
-            source=settings.name,
-            channel=channel,
-            hop=hop,
-            max_windows=max_windows,
-        )
-        show_stream(events, title=settings.name, as_json=as_json)
+        events = follow(watch, items, source=source.name, max_windows=max_windows)
+        show_stream(events, title=source.name, as_json=as_json)

@@ -1,0 +1,55 @@
+"""`edgediag trend`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgediag.cli import options
+from edgediag.cli.groups import grouped, monitor_options
+from edgediag.errors import needs_extra
+
+if TYPE_CHECKING:
+    from edgediag.diagnosis.reading import MonitorSettings
+
+
+@grouped(monitoring=monitor_options)
+def command(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", readable=False, help="Snapshots of one sensor.")
+    ],
+    monitoring: "MonitorSettings",
+    model: options.ModelOption = None,
+    rate: options.RateOption = None,
+    channel: options.ChannelOption = None,
+    report: options.ReportOption = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page to forward.")
+    ] = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Follow a machine's state through a folder of snapshots, in name order."""
+    from edgediag.cli.output import print_note
+    from edgediag.cli.rendering import show_trend
+    from edgediag.inference.classifier import Classifier
+    from edgediag.pipeline.analysis import analyze
+    from edgediag.pipeline.trend import Trender
+
+    if report is not None:
+        with needs_extra("analysis"):
+            from edgediag.reports.page import check_destination
+            from edgediag.reports.pages import write_trend_report
+        check_destination(report)
+    classifier = Classifier(model)
+    trender = Trender(folder, classifier, monitoring, channel=channel, rate_hz=rate)
+    show_trend(trender.events(print_note), as_json=as_json)
+    if report is not None:
+        from edgediag.reports.pages import write_trend_report
+
+        write_trend_report(trender.trend, trender.analyse, report)
+        print_note(f"Wrote {report}.")
+    if report is not None:
+        analyse = partial(analyze, classifier=classifier, rate_hz=rate, channel=channel)
+        write_trend_report(trender.trend, monitoring.facts, analyse, report)
+        print_note(f"Wrote {report}.")

@@ -1,0 +1,175 @@
+"""A reading boiled down to the figures that a baseline keeps. It needs no unit, speed or bearing.
+
+Every figure is a median over short segments or over frequency, so that a knock, or a gear tone
+that wanders into another band, does not move it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edgediag.arrays import Float32Array, Float64Array
+
+MIN_SAMPLES = 64
+OVERALL = "overall"
+RHYTHM = "rhythm"
+
+_SEGMENT_S = 0.125
+_USABLE_SHARE = 0.45
+_VELOCITY_BAND_HZ = (10, 1000)
+_MIN_BAND_BINS = 12
+_RHYTHM_OCTAVES = 4
+_MAX_TONE_HZ = 2000
+_FLOOR_BINS = 24
+# One bin of noise in a thousand million stands this far over the median power.
+_TONE_PROMINENCE = 30
+_MAINS_TOLERANCE = 0.005
+_HUMP_SEGMENT_S = 0.02
+_HUMP_FROM_HZ = 80
+_HUMP_DB = 4.0
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """Levels in dB of the signal's own unit, and the shape of its spectrum."""
+
+    levels_db: dict[str, float]
+    """`overall`, `velocity`, the noise in each octave, and the rhythm in each upper octave."""
+    tones_hz: tuple[float, ...]
+    """Rising, without mains hum."""
+    hum_hz: tuple[float, ...]
+    resolution_hz: float
+    resonates: bool
+    """Whether the noise rises anywhere with frequency, which a sensor's own does not."""
+
+    @property
+    def featureless(self) -> bool:
+        """Whether this could be a sensor's noise and hum alone."""
+        return not (self.tones_hz or self.resonates)
+
+    def has_tone(self, frequency_hz: float) -> bool:
+        """Whether a tone or hum lies at this frequency, allowing for a motor's slip."""
+        reach_hz = max(0.03 * frequency_hz, self.resolution_hz / 2)
+        return any(abs(each - frequency_hz) <= reach_hz for each in self.tones_hz + self.hum_hz)
+
+
+def sign(samples: Float32Array, rate_hz: float) -> Signature:
+    """The signature of at least `MIN_SAMPLES` finite samples."""
+    centred = samples - samples.mean(dtype=np.float64)
+    resolution_hz = rate_hz / len(samples)
+    found = _tones_hz(centred, rate_hz)
+    hum_hz = tuple(each for each in found if _is_hum(each, resolution_hz))
+    last_second = centred[-max(round(rate_hz), MIN_SAMPLES) :]
+    return Signature(
+        levels_db=_levels_db(centred, rate_hz) | _rhythms_db(last_second, rate_hz),
+        tones_hz=tuple(each for each in found if each not in hum_hz),
+        hum_hz=hum_hz,
+        resolution_hz=resolution_hz,
+        resonates=_resonates(centred, rate_hz),
+    )
+
+
+def _db(power: float) -> float:
+    return round(10 * math.log10(max(power, 1e-300)), 2)
+
+
+def _densities(
+    centred: Float64Array, rate_hz: float, seconds: float
+) -> tuple[Float64Array, Float64Array]:
+    """Frequencies, and the power density of each half-overlapping segment."""
+    length = 2 ** round(math.log2(max(min(seconds * rate_hz, len(centred) / 4), 32)))
+    segments = sliding_window_view(centred, length)[:: length // 2]
+    taper = np.hanning(length)
+    spectra = np.fft.rfft((segments - segments.mean(axis=1, keepdims=True)) * taper)
+    densities = np.abs(spectra) ** 2 * (2 / (rate_hz * taper @ taper))
+    return np.arange(spectra.shape[1], dtype=np.float64) * (rate_hz / length), densities
+
+
+def _octaves(rate_hz: float, bin_hz: float) -> list[tuple[int, slice]]:
+    """Each octave's lower edge and bins. The edges are fixed, so that rates can be compared."""
+    top = int(_USABLE_SHARE * rate_hz / bin_hz)
+    edges_hz = (125 * 2.0**power for power in range(-4, 10))
+    bands = [(low, slice(int(low / bin_hz), min(int(2 * low / bin_hz), top))) for low in edges_hz]
+    return [(round(low), bins) for low, bins in bands if bins.stop - bins.start >= _MIN_BAND_BINS]
+
+
+def _levels_db(centred: Float64Array, rate_hz: float) -> dict[str, float]:
+    frequencies_hz, densities = _densities(centred, rate_hz, _SEGMENT_S)
+    bin_hz = float(frequencies_hz[1])
+    levels = {OVERALL: np.median(densities.sum(axis=1)) * bin_hz}
+    low_hz, high_hz = _VELOCITY_BAND_HZ
+    slow = (frequencies_hz >= low_hz) & (frequencies_hz <= high_hz)
+    if slow.any():
+        weights = bin_hz / (2 * math.pi * frequencies_hz[slow]) ** 2
+        levels["velocity"] = np.median(densities[:, slow] @ weights)
+    for edge_hz, bins in _octaves(rate_hz, bin_hz):
+        levels[f"noise from {edge_hz} Hz"] = np.median(densities[:, bins])
+    return {name: _db(float(power)) for name, power in levels.items()}
+
+
+def _rhythms_db(centred: Float64Array, rate_hz: float) -> dict[str, float]:
+    """How far the tallest envelope line stands over its floor, whatever its frequency.
+
+    Regular impacts raise it long before they raise a level, and gain and load leave it alone.
+    """
+    bin_hz = rate_hz / len(centred)
+    spectrum = np.fft.rfft(centred)
+    # The phase alone: two strong tones would otherwise beat like a fault.
+    whitened = spectrum / np.maximum(np.abs(spectrum), 1e-300)
+    # A line stands taller in a longer reading, so only readings of one length are compared.
+    seconds = 2.0 ** round(-math.log2(bin_hz))
+    rhythms = {}
+    for edge_hz, bins in _octaves(rate_hz, bin_hz)[-_RHYTHM_OCTAVES:]:
+        width = bins.stop - bins.start
+        if width >= 4 * _FLOOR_BINS:
+            envelope = np.abs(np.fft.ifft(whitened[bins], 1 << (2 * width - 1).bit_length())) ** 2
+            power = np.abs(np.fft.rfft(envelope)[2 : width // 2]) ** 2
+            tallest = _prominences(power, 2 * _FLOOR_BINS).max()
+            rhythms[f"{RHYTHM} from {edge_hz} Hz in {seconds:g} s"] = _db(float(tallest))
+    return rhythms
+
+
+def _prominences(power: Float64Array, span: int) -> Float64Array:
+    """Each bin over the median of its neighbourhood."""
+    span = min(span, len(power))
+    blocks = np.sort(sliding_window_view(power, span)[:: span // 2], axis=1)
+    centres = np.arange(len(blocks)) * (span // 2) + span / 2
+    floor = np.interp(np.arange(len(power)), centres, blocks[:, span // 2])
+    return np.asarray(power / np.maximum(floor, max(1e-12 * power.max(), 1e-300)))
+
+
+def _tones_hz(centred: Float64Array, rate_hz: float) -> list[float]:
+    bin_hz = rate_hz / len(centred)
+    top = max(int(min(_MAX_TONE_HZ, _USABLE_SHARE * rate_hz) / bin_hz), _FLOOR_BINS)
+    size = np.abs(np.fft.rfft(centred * np.hanning(len(centred)))[:top])
+    tall = _prominences(size**2, _FLOOR_BINS) > _TONE_PROMINENCE
+    peaks = np.flatnonzero(tall[1:-1] & (size[1:-1] > size[:-2]) & (size[1:-1] >= size[2:])) + 1
+    # Drift fills the lowest bins.
+    peaks = peaks[peaks >= 4]
+    below, at, above = size[peaks - 1], size[peaks], size[peaks + 1]
+    offsets = 2 * (above - below) / (below + 2 * at + above)
+    return [float(each) for each in (peaks + offsets) * bin_hz]
+
+
+def _is_hum(frequency_hz: float, resolution_hz: float) -> bool:
+    reach_hz = max(_MAINS_TOLERANCE * frequency_hz, 0.3 * resolution_hz)
+    return any(
+        abs(frequency_hz - mains_hz * max(round(frequency_hz / mains_hz), 1)) <= reach_hz
+        for mains_hz in (50, 60)
+    )
+
+
+def _resonates(centred: Float64Array, rate_hz: float) -> bool:
+    frequencies_hz, densities = _densities(centred, rate_hz, _HUMP_SEGMENT_S)
+    usable = densities[:, (frequencies_hz >= _HUMP_FROM_HZ) & (frequencies_hz <= 0.4 * rate_hz)]
+    # The quieter segments are those between knocks.
+    quiet = usable[np.argsort(usable.sum(axis=1))[: max(len(usable) // 4, 4)]]
+    # Some 200 values a band keep the scatter of noise under a fifth of a hump.
+    width = math.ceil(200 / len(quiet))
+    count = quiet.shape[1] // width
+    if count < 2:
+        return False
+    bands = quiet[:, : count * width].reshape(len(quiet), count, width).mean(axis=(0, 2))
+    return bool((bands > np.minimum.accumulate(bands) * 10 ** (_HUMP_DB / 10)).any())
