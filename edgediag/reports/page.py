@@ -1,0 +1,49 @@
+"""Filling a template and writing it as one file that needs nothing else."""
+
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from edgediag.atomic import check_writable, replacing
+from edgediag.errors import UsageError
+
+_SUFFIXES = (".html", ".htm")
+
+
+def check_destination(path: Path, *inputs: Path) -> None:
+    """Refuse, before any work, a name that cannot be written or that could be a recording's."""
+    check_writable(path)
+    for each in inputs:
+        if path.exists() and each.exists() and path.samefile(each):
+            raise UsageError(f"The report would replace the recording {each}. Choose another name.")
+    if path.suffix.lower() not in _SUFFIXES:
+        raise UsageError(f"A report is a web page, so {path} must end in .html.")
+
+
+def figure_text(value: float | None) -> str:
+    """Three significant digits, or a dash for what was not measured."""
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}"
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    """Write a template that extends `page.html`, whole or not at all. All values are escaped."""
+    check_destination(path)
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = figure_text
+    written = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"
+    html = environment.get_template(template).render(
+        written=written, version=version("edgediag"), **values
+    )
+    with replacing(path) as scratch:
+        # A file's name may hold bytes that are no text.
+        scratch.write_text(html, encoding="utf-8", errors="replace")
