@@ -111,3 +111,6 @@ OwnModelOption = Annotated[
         help="The model was trained on this very machine, so it may name a fault on its own.",
     ),
 ]
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a page to forward.")
+]

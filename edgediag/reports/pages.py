@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from edgediag.diagnosis.facts import MachineFacts
 from edgediag.diagnosis.zones import ZONE_MEANINGS
 from edgediag.errors import EdgediagError
 from edgediag.pipeline.analysis import Analysis
-from edgediag.pipeline.history import Trend, TrendPoint
+from edgediag.pipeline.history import Trend
 from edgediag.reports.findings import analysis_finding, is_running, trend_finding
 from edgediag.reports.page import write_page
 from edgediag.reports.signal_charts import signal_charts
@@ -32,27 +30,19 @@ def write_analysis_report(analysis: Analysis, path: Path) -> None:
     )
 
 
-def write_trend_report(
-    trend: Trend, facts: MachineFacts, analyse: Callable[..., Analysis], path: Path
-) -> None:
-    """The page for a folder. `analyse(path, facts=...)` looks closer at the snapshots shown."""
-
-    def closer(point: TrendPoint) -> Analysis:
-        rpm = point.rpm or facts.rpm
-        orders = facts.orders if rpm else None
-        return analyse(point.path, facts=replace(facts, rpm=rpm, orders=orders))
-
+def write_trend_report(trend: Trend, analyse: Callable[[Path], Analysis], path: Path) -> None:
+    """The page for a folder. `analyse` looks closer at the snapshots that it shows."""
     running = [point for point in trend.points if is_running(point)]
     latest = shown = None
     # The trend is worth having even if a snapshot has been rotated away since it was read.
     with suppress(EdgediagError):
         if running:
             last = running[-1]
-            latest = shown = closer(last)
+            latest = shown = analyse(last.path)
             # Spreading damage smears its lines, so the last snapshot may no longer show them.
             telling = [point for point in running if point.fault == last.cause]
             if telling and telling[-1] is not last:
-                shown = closer(telling[-1])
+                shown = analyse(telling[-1].path)
     periods = [list(run) for _, run in groupby(trend.points, lambda p: (p.state, p.cause))]
     write_page(
         path,

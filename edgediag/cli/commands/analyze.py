@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from edgediag.cli import options
-from edgediag.errors import UsageError
+from edgediag.errors import UsageError, needs_extra
 
 
 def command(
@@ -24,13 +24,12 @@ def command(
     own_model: options.OwnModelOption = False,
     rate: options.RateOption = None,
     channel: options.ChannelOption = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page to forward.")
-    ] = None,
+    report: options.ReportOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Judge one recording by its levels, its envelope and the network."""
     from edgediag.cli.analysis_view import show_analysis
+    from edgediag.cli.output import print_note
     from edgediag.diagnosis.facts import MachineFacts
     from edgediag.inference.classifier import Classifier
     from edgediag.pipeline.analysis import analyze
@@ -40,15 +39,15 @@ def command(
     )
     if own_model and model is None:
         raise UsageError("--own-model needs the model of this machine. Give it with --model.")
-    if report is not None and report.exists() and file.exists() and report.samefile(file):
-        raise UsageError(f"The report would replace the recording {file}. Choose another name.")
+    if report is not None:
+        with needs_extra("analysis"):
+            from edgediag.reports.page import check_destination
+            from edgediag.reports.pages import write_analysis_report
+        check_destination(report, file)
     analysis = analyze(
         file, Classifier(model), facts, rate_hz=rate, channel=channel, own_model=own_model
     )
     show_analysis(analysis, as_json=as_json)
     if report is not None:
-        from edgediag.cli.output import print_note
-        from edgediag.reports.pages import write_analysis_report
-
         write_analysis_report(analysis, report)
         print_note(f"Wrote {report}.")

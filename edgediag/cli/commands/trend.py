@@ -1,6 +1,5 @@
 """`edgediag trend`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,16 +23,12 @@ def command(
     rate: options.RateOption = None,
     channel: options.ChannelOption = None,
     report: options.ReportOption = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page to forward.")
-    ] = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Follow a machine's state through a folder of snapshots, in name order."""
     from edgediag.cli.output import print_note
     from edgediag.cli.rendering import show_trend
     from edgediag.inference.classifier import Classifier
-    from edgediag.pipeline.analysis import analyze
     from edgediag.pipeline.trend import Trender
 
     if report is not None:
@@ -41,15 +36,8 @@ def command(
             from edgediag.reports.page import check_destination
             from edgediag.reports.pages import write_trend_report
         check_destination(report)
-    classifier = Classifier(model)
-    trender = Trender(folder, classifier, monitoring, channel=channel, rate_hz=rate)
+    trender = Trender(folder, Classifier(model), monitoring, channel=channel, rate_hz=rate)
     show_trend(trender.events(print_note), as_json=as_json)
     if report is not None:
-        from edgediag.reports.pages import write_trend_report
-
         write_trend_report(trender.trend, trender.analyse, report)
-        print_note(f"Wrote {report}.")
-    if report is not None:
-        analyse = partial(analyze, classifier=classifier, rate_hz=rate, channel=channel)
-        write_trend_report(trender.trend, monitoring.facts, analyse, report)
         print_note(f"Wrote {report}.")
