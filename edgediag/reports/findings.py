@@ -113,7 +113,7 @@ def _raised(running: list[TrendPoint], reasons: list[str], steps: list[str]) -> 
     else:
         what = "the vibration is not normal for this machine"
         remedy = "Look for the cause: the bearing, a loose part, or a change of load or speed."
-    began = f"It began with {first.path.name}, and has not cleared while the machine ran."
+    began = f"The first {first.state} came with {first.path.name}, and has not cleared since."
     urgency = (
         "Have the machine inspected now, or before it starts again."
         if alarm

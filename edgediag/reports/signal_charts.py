@@ -77,6 +77,7 @@ def _spectrum(analysis: Analysis) -> Chart:
             axes.axvspan(spectrum.band.low_hz, spectrum.band.high_hz, color="#eef3f8", zorder=0)
         axes.set(xlabel="Frequency (Hz)", ylabel=with_unit("Peak", analysis.unit), yscale="log")
         axes.set_xlim(0)
+        axes.locator_params(axis="x", nbins=4 if is_narrow(figure) else 9)
         # The default labels of a logarithmic axis are formulas.
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()

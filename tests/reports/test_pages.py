@@ -92,7 +92,7 @@ def test_names_stay_text_in_the_page_and_its_plots(analysis, tmp_path, open_repo
 
 @pytest.mark.parametrize(
     "samples",
-    [np.zeros(12000), np.full(12000, np.nan), np.r_[np.inf, np.sin(np.arange(999))], np.arange(3)],
+    [np.zeros(200), np.full(12000, np.nan), np.r_[np.inf, np.sin(np.arange(199))], np.arange(3)],
     ids=["flat", "no numbers", "one infinity", "three samples"],
 )
 def test_a_spoiled_recording_is_never_shown_as_good(samples, analyse, tmp_path, open_report):
