@@ -9,18 +9,22 @@ rig flatters the joint verdict there, so the envelope is also scored alone.
 import argparse
 import csv
 import math
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from edgediag.diagnosis.evidence import examine
 from edgediag.diagnosis.facts import MachineFacts
 from edgediag.diagnosis.velocity import measure_velocity
 from edgediag.diagnosis.verdict import is_fault
 from edgediag.inference.classifier import Classifier
 from edgediag.pipeline.analysis import Analysis, analyze
+from edgediag.signal.simulator import Condition, rough_machine, simulate
 
 RPM_ERRORS = (0.0, -0.02, 0.02)
+FLEET = {"healthy": 200, "outer_race": 50, "inner_race": 50, "ball": 50}
 IMS_FIRST_DAMAGE = "2004-02-16"
 
 
@@ -83,6 +87,26 @@ def worst_velocity_error() -> float:
     return worst
 
 
+def score_simulated_fleet() -> None:
+    """The envelope alone, on machines that no threshold was set on, with the rpm up to 2.5% off."""
+    random = np.random.default_rng(2026)
+    spent_s = signal_s = 0.0
+    for label, count in FLEET.items():
+        named = []
+        for seed in range(count):
+            machine, seconds = rough_machine(random), float(random.choice([1, 4]))
+            running = Condition(machine.rated_rpm, label)
+            samples = simulate(running, machine, seconds=seconds, rate_hz=25_600, seed=seed)
+            rpm = machine.rated_rpm * random.uniform(0.975, 1.025)
+            start_s = time.process_time()
+            evidence = examine(samples, 25_600, rpm, machine.bearing.orders)
+            spent_s, signal_s = spent_s + time.process_time() - start_s, signal_s + seconds
+            named += [evidence.fault] * evidence.strong
+        right = named.count(label)
+        print(f"Simulated {label}: {right} right and {len(named) - right} wrong of {count}")
+    print(f"The envelope takes {1000 * spent_s / signal_s:.1f} ms a second of signal at 25.6 kHz")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", type=Path)
@@ -106,6 +130,7 @@ def main() -> None:
     stopped = [analyze(r.path, classifier, MachineFacts()) for r in records if r.label == "stopped"]
     print("Stopped rig with no rpm:", ", ".join(each.verdict.label for each in stopped))
     print(f"Velocity of sines from 10 to 1000 Hz: worst error {worst_velocity_error():.2%}")
+    score_simulated_fleet()
 
 
 def is_damaged(record: Record) -> bool:

@@ -14,7 +14,8 @@ LINE_SIGMAS = 3.0
 """Noise reaches this in about one bin of 700."""
 RPM_TOLERANCE = 0.04
 """A motor's speed moves this much between its nameplate and no load."""
-SLIP_TOLERANCE = 0.02
+# How far a fault's line may lie from its order: 2% of slip, and the doubt about the speed.
+_MEASURED_TOLERANCE, _STATED_TOLERANCE = 0.025, 0.05
 SHAFT_SIGMAS = 5.0
 _LINE_WIDTH = 0.001
 
@@ -59,7 +60,8 @@ def find_shaft_hz(envelopes: Envelopes, stated_hz: float, orders: FaultOrders) -
     """The true speed near the stated one, if the envelope or the spectrum shows it."""
     # A fault's line must not pass for the shaft's harmonic, or it would explain itself away.
     faults = np.array([orders.bpfo, orders.bpfi, 2 * orders.bsf, orders.bpfi - 1, orders.bpfi - 2])
-    multiples = np.array([1, *(k for k in (2, 3, 4) if np.abs(faults / k - 1).min() > 0.04)])
+    clear = [k for k in (2, 3, 4) if np.abs(faults / k - 1).min() > RPM_TOLERANCE]
+    multiples = np.array([1, *clear])
     speeds_hz = stated_hz * (1 + np.linspace(-RPM_TOLERANCE, RPM_TOLERANCE, 81))
     rows = np.vstack([envelopes.sigmas, envelopes.direct_sigmas])
     places = speeds_hz[:, None] * multiples / envelopes.step_hz
@@ -80,7 +82,7 @@ def find_comb(
 ) -> Comb | None:
     """The fault's best series, if its fundamental is a line."""
     order = strike_orders(orders)[fault]
-    tolerance = SLIP_TOLERANCE + (0.005 if shaft_hz else RPM_TOLERANCE - 0.01)
+    tolerance = _MEASURED_TOLERANCE if shaft_hz else _STATED_TOLERANCE
     centre_hz = order * (shaft_hz or stated_hz)
     steps = max(int(2 * tolerance * centre_hz * HARMONICS / envelopes.step_hz), 8)
     trials_hz = centre_hz * (1 + np.linspace(-tolerance, tolerance, 2 * steps + 1))

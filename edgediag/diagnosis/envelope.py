@@ -25,7 +25,7 @@ _TONE_LIMIT = 4
 # Further averaging earns no credit, or a long recording would make any trace significant.
 _MAX_AVERAGES = 4.0
 
-_Spectrum = np.typing.NDArray[np.complex64]
+_Spectrum = np.typing.NDArray[np.complexfloating]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +87,9 @@ def demodulate(samples: Float32Array, rate_hz: float, shaft_hz: float, top_hz: f
     centred = samples[-fast_length(len(samples)) :].astype(np.float64)
     centred -= centred.mean()
     seconds = len(centred) / rate_hz
-    spectrum = np.fft.rfft((centred / (np.abs(centred).max() or 1)).astype(np.float32))
-    both = np.stack([_without_tones(spectrum, seconds), spectrum / (np.abs(spectrum) + 1e-20)])
+    spectrum: _Spectrum = np.fft.rfft((centred / (np.abs(centred).max() or 1)).astype(np.float32))
+    phases: _Spectrum = spectrum / (np.abs(spectrum) + 1e-20)
+    both = np.stack([_without_tones(spectrum, seconds), phases])
     low, high = (int(edge_hz * seconds) for edge_hz in widest_band_hz(rate_hz))
     top_hz = min(top_hz, (high - low) / seconds * 0.7)
     length = fast_length(int(2.3 * top_hz * seconds))
@@ -128,7 +129,8 @@ def _without_tones(spectrum: _Spectrum, seconds: float) -> _Spectrum:
     """Tones beat with each other, which makes lines in the envelope that no impact made."""
     magnitudes = np.abs(spectrum) + 1e-20
     usual = _running_median(magnitudes[None], round(_TONE_SURROUNDINGS_HZ * seconds))[0]
-    return spectrum * np.minimum(_TONE_LIMIT * usual / magnitudes, 1).astype(np.float32)
+    gains: Float32Array = np.minimum(_TONE_LIMIT * usual / magnitudes, 1).astype(np.float32)
+    return spectrum * gains
 
 
 def _resampled(spectra: _Spectrum, length: int) -> Float32Array:

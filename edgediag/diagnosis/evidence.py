@@ -28,7 +28,10 @@ FAULT_WORDS = {
     "cage": "cage",
 }
 _WEAK_SIGMAS, _STRONG_SIGMAS = 7.0, 9.0
-_FAIR_DEPTH, _STRONG_DEPTH = 0.1, 0.2
+_STRONG_DEPTH = 0.15
+# Sound elements jolt the outer race a little as each enters the load zone.
+_STRONG_OUTER_RACE_DEPTH = 0.2
+_FAIR_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +96,7 @@ def examine(samples: Float32Array, rate_hz: float, rpm: float, orders: FaultOrde
             fault=comb.fault,
             strength=comb.sigmas,
             strong=strong,
-            fair=_impact_depth(comb) >= _FAIR_DEPTH,
+            fair=_weight(comb) >= _FAIR_SHARE,
             reasons=(*_describe(comb, shaft_hz or stated_hz, strong), *notes),
             spectrum=_spectrum(envelopes, comb.band),
             lines=comb.harmonics + comb.sidebands,
@@ -140,16 +143,17 @@ def _ranked(combs: list[Comb]) -> list[Comb]:
     return sorted(kept, key=lambda c: (_is_strong(c), c.fault != "cage", c.sigmas), reverse=True)
 
 
-def _impact_depth(comb: Comb) -> float:
-    """The depth of the overtones. Brief impacts have many, and a smooth swell hardly any."""
+def _weight(comb: Comb) -> float:
+    """The depth of the overtones, as a share of what is strong. A smooth swell has hardly any."""
     patterned = len(comb.harmonics) >= 3 or len(comb.sidebands) >= 2
     if not patterned or comb.sigmas < _STRONG_SIGMAS:
         return 0.0
-    return math.hypot(*(line.depth for line in comb.harmonics[1:]))
+    needed = _STRONG_OUTER_RACE_DEPTH if comb.fault == "outer_race" else _STRONG_DEPTH
+    return math.hypot(*(line.depth for line in comb.harmonics[1:])) / needed
 
 
 def _is_strong(comb: Comb) -> bool:
-    return comb.fault != "cage" and _impact_depth(comb) >= _STRONG_DEPTH
+    return comb.fault != "cage" and _weight(comb) >= 1
 
 
 def _describe(comb: Comb, shaft_hz: float, strong: bool) -> list[str]:

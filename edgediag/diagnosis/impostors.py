@@ -1,13 +1,13 @@
 """What else puts a series of lines at a fault's frequency."""
 
-from edgediag.diagnosis.combs import SHAFT_SIGMAS, Comb, series_sigmas, strike_orders
+from edgediag.diagnosis.combs import RPM_TOLERANCE, SHAFT_SIGMAS, Comb, series_sigmas, strike_orders
 from edgediag.diagnosis.envelope import Envelopes
 from edgediag.signal.geometry import FaultOrders
 
 _SAME_RATE = 0.005
 _MAINS_TOLERANCE = 0.002
 # Wider than the search for faults: a badly stated rpm must cost a miss, not a false fault.
-_SHAFT_RANGE = 0.1
+_UNMEASURED_SHAFT_RANGE = 0.1
 
 
 def same_rate(first_hz: float, second_hz: float) -> bool:
@@ -67,7 +67,8 @@ def other_cause(
     else:
         # With no measured speed, the explanation that needs the smaller error in the rpm wins.
         in_step = abs(order / whole - 1) <= abs(order / strike_orders(orders)[comb.fault] - 1)
-    if in_step or (abs(order / whole - 1) < _SHAFT_RANGE and _has_root(comb, envelopes, whole)):
+    reach = RPM_TOLERANCE if shaft_hz else _UNMEASURED_SHAFT_RANGE
+    if in_step or (abs(order / whole - 1) < reach and _has_root(comb, envelopes, whole)):
         return f"{whole} times the shaft's speed"
     return ""
 

@@ -23,5 +23,5 @@ def mean_power(rows: Float32Array | Float64Array, segment: int, size: int) -> Fl
 
 def fast_length(limit: int) -> int:
     """The greatest length up to `limit` with no prime factor above 5, at which FFTs are quick."""
-    odd_parts = (3**threes * 5**fives for threes in range(6) for fives in range(6))
+    odd_parts: list[int] = [3**threes * 5**fives for threes in range(6) for fives in range(6)]
     return max(odd << ((limit // odd).bit_length() - 1) for odd in odd_parts if odd <= limit)
