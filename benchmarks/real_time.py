@@ -24,6 +24,7 @@ from edgediag.sources.binary.packet import SampleFormat
 from edgediag_export.onnx.exporter import export_model
 from edgediag_export.onnx.loading import from_checkpoint
 from edgediag_export.training.checkpoint import load_checkpoint
+from edgediag_export.training.familiarity import learn_familiar
 
 RATE_HZ = 64000
 STREAM = [sys.executable, "-m", "edgediag", "stream", "--json"]
@@ -96,7 +97,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
     checkpoint = load_checkpoint(parser.parse_args().checkpoint)
-    checkpoint = replace(checkpoint, rate_hz=RATE_HZ, min_rate_hz=RATE_HZ)
+    # The signal is noise. Made familiar, it goes through the checks as a known machine's would.
+    noise = np.random.default_rng(1).standard_normal((400, 1, checkpoint.window), np.float32)
+    checkpoint = replace(
+        checkpoint, rate_hz=RATE_HZ, min_rate_hz=RATE_HZ, familiar=learn_familiar(noise)
+    )
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.onnx")
         export_model(from_checkpoint(checkpoint), model)
