@@ -12,9 +12,9 @@ from rich.text import Text
 
 from edgediag.cli import wording
 from edgediag.cli.output import printable
+from edgediag.diagnosis.verdict import is_fault
 from edgediag.inference.card import UNKNOWN
 from edgediag.pipeline.events import Change, Event, GapEvent, StateEvent, Summary, WindowEvent
-from edgediag.pipeline.verdict import is_fault
 from edgediag.signal.frames import BURST_PAUSE
 
 _WIDTH = 80

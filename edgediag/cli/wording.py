@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from edgediag.diagnosis.verdict import is_healthy
 from edgediag.inference.card import UNKNOWN
 from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
-from edgediag.pipeline.verdict import is_healthy
 
 
 def label_style(label: str) -> str:

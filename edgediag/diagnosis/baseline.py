@@ -14,6 +14,8 @@ BAND_RATIO = 1.07
 SPEED_ALLOWANCE_DB = 12.0
 """The most that an unlearned speed may add: twice the speed, with forces rising as its square."""
 
+# Even a lower speed can bring a tone onto a resonance, or into the sensor's range.
+_ANY_CHANGE_DB = 6.0
 _TOP_QUANTILE = 0.9
 _STEADY_SHARE = 0.8
 _KEPT_TONES = 8
@@ -128,7 +130,8 @@ def _allowance_db(band: Band, signature: Signature, rpm: float | None) -> tuple[
     if rpm and band.rpm:
         if band.holds(rpm):
             return 0, True
-        return min(max(40 * math.log10(rpm / band.rpm), 0), SPEED_ALLOWANCE_DB), False
+        by_forces_db = 40 * math.log10(rpm / band.rpm)
+        return min(max(by_forces_db, _ANY_CHANGE_DB), SPEED_ALLOWANCE_DB), False
     if band.tone_hz and signature.tones_hz and not signature.has_tone(band.tone_hz):
-        return SPEED_ALLOWANCE_DB / 2, False
+        return _ANY_CHANGE_DB, False
     return 0, band.holds(rpm)

@@ -60,7 +60,7 @@ def sign(samples: Float32Array, rate_hz: float) -> Signature:
     centred = samples - samples.mean(dtype=np.float64)
     resolution_hz = rate_hz / len(samples)
     found = _tones_hz(centred, rate_hz)
-    hum_hz = tuple(each for each in found if _is_hum(each, resolution_hz))
+    hum_hz = _hum_hz(found, resolution_hz)
     last_second = centred[-max(round(rate_hz), MIN_SAMPLES) :]
     return Signature(
         levels_db=_levels_db(centred, rate_hz) | _rhythms_db(last_second, rate_hz),
@@ -153,12 +153,19 @@ def _tones_hz(centred: Float64Array, rate_hz: float) -> list[float]:
     return [float(each) for each in (peaks + offsets) * bin_hz]
 
 
-def _is_hum(frequency_hz: float, resolution_hz: float) -> bool:
-    reach_hz = max(_MAINS_TOLERANCE * frequency_hz, 0.3 * resolution_hz)
-    return any(
-        abs(frequency_hz - mains_hz * max(round(frequency_hz / mains_hz), 1)) <= reach_hz
-        for mains_hz in (50, 60)
-    )
+def _hum_hz(tones_hz: list[float], resolution_hz: float) -> tuple[float, ...]:
+    """The tones in a series of mains harmonics that starts at its first or second."""
+    hum: list[float] = []
+    for mains_hz in (50, 60):
+        series = [
+            each
+            for each in tones_hz
+            if abs(each - mains_hz * max(round(each / mains_hz), 1))
+            <= max(_MAINS_TOLERANCE * each, 0.3 * resolution_hz)
+        ]
+        if series and series[0] < 2.5 * mains_hz:
+            hum += series
+    return tuple(sorted(set(hum)))
 
 
 def _resonates(centred: Float64Array, rate_hz: float) -> bool:

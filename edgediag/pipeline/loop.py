@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
+from edgediag.diagnosis.verdict import Verdict
 from edgediag.errors import UsageError
 from edgediag.inference.card import UNKNOWN
 from edgediag.inference.classifier import Classifier
 from edgediag.pipeline.events import Change, Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.judge import judge, rate_refusal
-from edgediag.pipeline.verdict import HORIZON_S, Smoother, Verdict
+from edgediag.pipeline.verdict import HORIZON_S, Smoother
 from edgediag.signal.frames import BURST_PAUSE, Frame, Gap
 from edgediag.signal.windowing import Window, Windower
 from edgediag.sources.channels import resolve_channels

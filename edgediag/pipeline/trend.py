@@ -99,7 +99,7 @@ class Trender:
                 skipped, why = untold.pop(0)
                 notify(f"Skipped {skipped.name}: {why}")
         if self._last is None:
-            raise untold[0][1]
+            raise max((error for _, error in untold), key=lambda error: error.exit_status)
         yield self._summary(self._last[1])
 
     def analyse(self, path: Path) -> Analysis:

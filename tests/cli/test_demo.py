@@ -4,21 +4,24 @@ import subprocess
 import time
 from contextlib import suppress
 
-from edgediag.pipeline.demo import ONSET_S, SECONDS
+from edgediag.pipeline.demo import ONSET_S, SECONDS, SPEED_UP
 from support.commands import EDGEDIAG, events
 
 
 def test_the_verdict_goes_from_healthy_to_the_simulated_fault(edgediag):
     done = edgediag("demo", "--json")
-    *windows, summary = events(done.stdout)
-    assert {each["verdict"] for each in windows if 0.5 < each["t"] < ONSET_S} == {"healthy"}
-    assert {each["verdict"] for each in windows if each["t"] > ONSET_S + 1.5} == {"outer_race"}
+    windows, states = events(done.stdout, "window"), events(done.stdout, "state")
+    summary = events(done.stdout)[-1]
+    assert [each["state"] for each in states] == ["learning", "ok", "warning", "alarm"]
+    assert states[2]["t"] > ONSET_S
+    assert {each["verdict"] for each in windows if 3 < each["t"] < ONSET_S - 1} == {"healthy"}
+    assert {each["verdict"] for each in windows if each["t"] > ONSET_S + 6} == {"outer_race"}
     assert (summary["type"], summary["verdict"]) == ("summary", "outer_race")
     assert "simulated" in summary["source"]
     assert "simulated" in done.stderr
 
 
-def test_a_terminal_gets_the_live_view_in_real_time():
+def test_a_terminal_gets_the_live_view_at_a_pace_to_follow():
     screen, terminal = pty.openpty()
     start = time.monotonic()
     shown = b""
@@ -29,8 +32,9 @@ def test_a_terminal_gets_the_live_view_in_real_time():
                 shown += piece
     os.close(screen)
     assert demo.returncode == 0
-    assert time.monotonic() - start > SECONDS
+    assert time.monotonic() - start > SECONDS / SPEED_UP
     verdicts = [line for line in shown.splitlines() if b"Verdict" in line]
     assert any(b"healthy" in line for line in verdicts)
     assert b"outer_race" in verdicts[-1]
+    assert b"alarm" in [line for line in shown.splitlines() if b"State  " in line][-1]
     assert b"simulated" in shown

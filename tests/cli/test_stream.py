@@ -4,6 +4,7 @@ import signal
 import subprocess
 import threading
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -36,14 +37,21 @@ class Stream:
         assert "Reading" in self.process.stderr.readline()
 
     def next_events(self, count):
-        return [events(self.process.stdout.readline())[0] for _ in range(count)]
+        return list(islice(self._link_events(), count))
+
+    def _link_events(self):
+        """All but the monitor's states, which have their own tests."""
+        for line in self.process.stdout:
+            (event,) = events(line)
+            if event["type"] != "state" or event["state"] == "offline":
+                yield event
 
     def remaining_events(self, status=0):
-        output = self.process.stdout.read()
+        remaining = list(self._link_events())
         self.messages = self.process.stderr.read()
         assert self.process.wait() == status
         assert "Traceback" not in self.messages
-        return events(output)
+        return remaining
 
     def close(self):
         self._watchdog.cancel()
