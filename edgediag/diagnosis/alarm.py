@@ -6,6 +6,8 @@ from enum import IntEnum
 from msgspec import Struct
 
 from edgediag.diagnosis.baseline import Comparison
+from edgediag.diagnosis.combs import LINE_SIGMAS
+from edgediag.diagnosis.evidence import Evidence
 
 SIGNIFICANT_DB = 8.0
 """A factor of 2.5, the usual mark of a significant change. Twice as many dB is an alarm."""
@@ -60,6 +62,12 @@ class Signs:
         if rise and rise.rhythm_db >= SIGNIFICANT_DB:
             found["impacts"] = "There are regular impacts that the baseline did not have."
         return next(iter(found), "level"), " ".join(found.values())
+
+
+def is_telling(evidence: Evidence, comparison: Comparison | None) -> bool:
+    """Whether lines are strong by any machine's standard, or new on this one."""
+    before = comparison.line_sigmas if comparison else None
+    return evidence.strong or (before is not None and evidence.strength >= before + LINE_SIGMAS)
 
 
 class Alarm(Struct, kw_only=True):

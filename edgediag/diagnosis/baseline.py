@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
+from edgediag.diagnosis.evidence import WEAK_SIGMAS
 from edgediag.diagnosis.signature import OVERALL, RHYTHM, Signature
 
 LEARNING_READINGS = 20
@@ -31,6 +32,8 @@ class Comparison:
     rhythm_db: float
     like_for_like: bool
     """False at a speed that was not learned, where a fault can hide in the allowance."""
+    line_sigmas: float | None = None
+    """The most that this machine's envelope showed at this speed when it was sound."""
 
 
 class Band(Struct, kw_only=True):
@@ -43,8 +46,10 @@ class Band(Struct, kw_only=True):
     pending_tones: list[tuple[float, ...]] = []
     top_db: dict[str, float] = {}
     usual_db: dict[str, float] = {}
-    tone_hz: float | None = None
-    """The lowest steady tone. Damage adds tones, so the loss of this one means a new speed."""
+    tones_hz: list[float] = []
+    """The lowest steady tones. Damage adds tones, so the loss of most means a new speed."""
+    line_sigmas: float | None = None
+    """The strongest that a fault's lines were while learning. None if nobody looked."""
 
     def holds(self, rpm: float | None) -> bool:
         """Whether a speed belongs here. Unknown speeds share a band."""
@@ -52,8 +57,10 @@ class Band(Struct, kw_only=True):
             return rpm == self.rpm
         return 1 / BAND_RATIO <= rpm / self.rpm <= BAND_RATIO
 
-    def learn(self, signature: Signature, readings: int) -> None:
+    def learn(self, signature: Signature, line_sigmas: float | None, readings: int) -> None:
         """Add a reading, and freeze the band if that makes `readings`."""
+        if line_sigmas is not None:
+            self.line_sigmas = max(self.line_sigmas or WEAK_SIGMAS, line_sigmas)
         self.pending_levels.append(signature.levels_db)
         self.pending_tones.append(signature.tones_hz[:_KEPT_TONES])
         if len(self.pending_levels) < readings:
@@ -65,9 +72,9 @@ class Band(Struct, kw_only=True):
                 self.top_db[name] = float(np.quantile(values, _TOP_QUANTILE))
         tones_hz = np.sort([tone for tones in self.pending_tones for tone in tones])
         repeats = np.searchsorted(tones_hz, 1.03 * tones_hz) - np.arange(len(tones_hz))
-        steady = np.flatnonzero(repeats >= _STEADY_SHARE * readings)
-        if len(steady):
-            self.tone_hz = float(tones_hz[steady[0] + repeats[steady[0]] // 2])
+        for first in np.flatnonzero(repeats >= _STEADY_SHARE * readings):
+            if not self.tones_hz or tones_hz[first] > 1.03 * self.tones_hz[-1]:
+                self.tones_hz.append(float(tones_hz[first + repeats[first] // 2]))
         self.pending_levels, self.pending_tones = [], []
 
 
@@ -91,7 +98,13 @@ class Baseline(Struct, kw_only=True):
         return [band for band in self.bands if band.top_db and band.damaged == damaged]
 
     def learn(
-        self, signature: Signature, rpm: float | None, *, damaged: bool, readings: int
+        self,
+        signature: Signature,
+        rpm: float | None,
+        line_sigmas: float | None = None,
+        *,
+        damaged: bool,
+        readings: int,
     ) -> None:
         """Use a reading of the running machine, if its band still needs any."""
         if damaged and self.learned(damaged=False):
@@ -101,7 +114,7 @@ class Baseline(Struct, kw_only=True):
             band = Band(rpm=rpm, damaged=damaged)
             self.bands.append(band)
         if not band.top_db:
-            band.learn(signature, readings)
+            band.learn(signature, line_sigmas, readings)
 
     def compare(self, signature: Signature, rpm: float | None) -> Comparison | None:
         """The reading against the band nearest in speed, or None while there is none."""
@@ -117,7 +130,10 @@ class Baseline(Struct, kw_only=True):
         }
         rhythms = [rises.pop(name) for name in list(rises) if name.startswith(RHYTHM)]
         level = max(rises, key=rises.__getitem__)
-        return Comparison(rises[level], level, max(rhythms, default=0.0), like_for_like)
+        line_sigmas = band.line_sigmas if like_for_like else None
+        return Comparison(
+            rises[level], level, max(rhythms, default=0.0), like_for_like, line_sigmas
+        )
 
 
 def _remoteness(band: Band, rpm: float | None) -> tuple[float, float]:
@@ -132,6 +148,6 @@ def _allowance_db(band: Band, signature: Signature, rpm: float | None) -> tuple[
             return 0, True
         by_forces_db = 40 * math.log10(rpm / band.rpm)
         return min(max(by_forces_db, _ANY_CHANGE_DB), SPEED_ALLOWANCE_DB), False
-    if band.tone_hz and signature.tones_hz and not signature.has_tone(band.tone_hz):
+    if signature.tones_hz and 2 * sum(map(signature.has_tone, band.tones_hz)) < len(band.tones_hz):
         return _ANY_CHANGE_DB, False
     return 0, band.holds(rpm)

@@ -27,7 +27,7 @@ FAULT_WORDS = {
     "ball": "rolling element",
     "cage": "cage",
 }
-_WEAK_SIGMAS, _STRONG_SIGMAS = 7.0, 9.0
+WEAK_SIGMAS, _STRONG_SIGMAS = 7.0, 9.0
 _STRONG_DEPTH = 0.15
 # Sound elements jolt the outer race a little as each enters the load zone.
 _STRONG_OUTER_RACE_DEPTH = 0.2
@@ -80,7 +80,7 @@ def examine(samples: Float32Array, rate_hz: float, rpm: float, orders: FaultOrde
     envelopes = demodulate(samples, rate_hz, stated_hz, top_hz)
     shaft_hz = find_shaft_hz(envelopes, stated_hz, orders)
     found = {each: find_comb(envelopes, each, orders, stated_hz, shaft_hz) for each in FAULT_WORDS}
-    series = [c for c in found.values() if c and len(c.harmonics) >= 2 and c.sigmas >= _WEAK_SIGMAS]
+    series = [c for c in found.values() if c and len(c.harmonics) >= 2 and c.sigmas >= WEAK_SIGMAS]
     combs = [c for c in series if not is_offshoot(c, found["cage"], envelopes, orders, shaft_hz)]
     notes: list[str] = []
     for comb in _ranked(combs):

@@ -50,8 +50,7 @@ class Lookout:
         if not self._rpm:
             return
         wanted_s = min(max(_TURNS * 60 / self._rpm, _MIN_BUFFER_S), MAX_BUFFER_S)
-        found = confirming and self.evidence is not None and self.evidence.strong
-        due = self._unseen_s + _SLACK_S >= (_CONFIRM_AFTER_S if found else 2 * wanted_s)
+        due = self._unseen_s + _SLACK_S >= (_CONFIRM_AFTER_S if confirming else 2 * wanted_s)
         if alone or (due and self._held_s() + _SLACK_S >= wanted_s):
             self.look(MAX_BUFFER_S if alone else wanted_s)
 

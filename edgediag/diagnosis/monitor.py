@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgediag.arrays import Float32Array
-from edgediag.diagnosis.alarm import Severity, Signs
+from edgediag.diagnosis.alarm import Severity, Signs, is_telling
 from edgediag.diagnosis.evidence import Evidence
 from edgediag.diagnosis.facts import MIN_RPM
 from edgediag.diagnosis.levels import measure_levels
@@ -139,7 +139,8 @@ class Monitor:
         rpm, velocity = self.figures.rpm, self.figures.velocity
         lookout.add(reading.samples, reading.rate_hz, rpm, reading.joined)
         if reading.rate_trusted:
-            lookout.look_if_due(alone=reading.alone, confirming=not alarm.severity)
+            confirming = bool(alarm.votes and alarm.votes[-1] > alarm.severity)
+            lookout.look_if_due(alone=reading.alone, confirming=confirming)
         clipped = velocity.sensor_fault is not None
         if rpm and rpm < SLOW_RPM and not clipped:
             facts = replace(self.settings.facts, rpm=max(rpm, MIN_RPM))
@@ -154,9 +155,10 @@ class Monitor:
         joint = self.verdict(network).label
         named = joint if is_fault(joint) else None
         trusted = self.settings.own_model and is_fault(network.label)
+        telling = evidence is not None and is_telling(evidence, comparison)
         signs = Signs(
             comparison=comparison,
-            fault=named if trusted or (evidence and evidence.strong) else None,
+            fault=(named or shown) if trusted or telling else None,
             hint=named,
             faint=shown,
             zone=velocity.zone if reading.rate_trusted else None,
@@ -167,6 +169,7 @@ class Monitor:
             baseline.learn(
                 signature,
                 self._band_rpm,
+                evidence.strength if evidence and evidence.examined else None,
                 damaged=bool(alarm.severity or signs.severity()),
                 readings=self.settings.learning_readings,
             )

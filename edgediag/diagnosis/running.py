@@ -27,8 +27,8 @@ def is_running(signature: Signature, baseline: Baseline) -> bool:
 def _as_loud(signature: Signature, band: Band) -> bool:
     """Whether a featureless signal may still be the machine that this band was learned on."""
     usual_db = band.usual_db
-    if band.tone_hz:
-        # Its tone is either gone, or buried under more noise than there was.
+    if band.tones_hz:
+        # Its tones are either gone, or buried under more noise than there was.
         return signature.levels_db[OVERALL] >= usual_db[OVERALL]
     return all(
         level > usual_db[name] - _FEATURELESS_DROP_DB

@@ -68,7 +68,7 @@ class Trender:
         self._points: list[TrendPoint] = []
         self._seconds = 0.0
         self._last: tuple[Reading, Summary] | None = None
-        self._verdict = Verdict(UNKNOWN, "not_running", "No snapshot shows the machine running.")
+        self._verdict = Verdict(UNKNOWN, "stopped", "No snapshot shows the machine running.")
 
     @property
     def trend(self) -> Trend:
@@ -163,10 +163,8 @@ class Trender:
         return msgspec.structs.replace(event, path=str(path))
 
     def _summary(self, last: Summary) -> Summary:
-        alarm, status = self._monitor.memory.alarm, self._monitor.status
+        status = self._monitor.status
         verdict = under_alarm(self._verdict, self._monitor)
-        if alarm.named:
-            verdict = Verdict(alarm.cause, message=alarm.message)
         return Summary(
             source=str(self._folder),
             verdict=verdict.label,

@@ -135,8 +135,10 @@ def state_event(t: float, status: Status, monitor: Monitor) -> StateEvent:
 
 
 def under_alarm(verdict: Verdict, monitor: Monitor) -> Verdict:
-    """A last verdict is never `healthy` while a warning or an alarm stands."""
+    """A last verdict follows a standing warning or alarm, and so is never `healthy` under one."""
     alarm = monitor.memory.alarm
+    if alarm.named and verdict.label != alarm.cause:
+        return Verdict(alarm.cause, message=alarm.message)
     if not (alarm.severity and is_healthy(verdict.label)):
         return verdict
     message = f"The bearing looks {verdict.label}, but the baseline disagrees. {alarm.message}"

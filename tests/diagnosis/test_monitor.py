@@ -6,6 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgediag.diagnosis.alarm import is_telling
+from edgediag.diagnosis.baseline import Comparison
+from edgediag.diagnosis.evidence import Evidence
 from edgediag.diagnosis.facts import MachineFacts
 from edgediag.diagnosis.memory import Memory, parse_memory
 from edgediag.diagnosis.monitor import Monitor
@@ -98,6 +101,12 @@ def test_a_new_speed_is_no_fault_but_the_same_rise_at_the_old_speed_is():
 def test_faint_impacts_are_noticed_with_no_speed_or_bearing(learned):
     assert feed(learned, seconds_of(6, 1800, "outer_race", 0.3)) == ["ok", "warning"]
     assert learned.status.cause == "impacts"
+
+
+def test_lines_too_faint_for_a_stranger_count_when_they_are_new():
+    faint = Evidence(fault="outer_race", strength=12)
+    sound, always_so = (Comparison(0, "overall", 0, True, sigmas) for sigmas in (7, 11))
+    assert [is_telling(faint, each) for each in (sound, always_so, None)] == [True, False, False]
 
 
 def test_damage_at_installation_is_not_normal_and_can_still_worsen():
