@@ -2,10 +2,10 @@
 
 import math
 
+from edgediag.diagnosis.verdict import Verdict
 from edgediag.inference.card import UNKNOWN, Card
 from edgediag.inference.classifier import Classifier
 from edgediag.inference.novelty import Novelty
-from edgediag.pipeline.verdict import Verdict
 from edgediag.signal.frames import Frame
 from edgediag.signal.quality import Fault, find_fault
 from edgediag.signal.windowing import Window
