@@ -10,7 +10,7 @@ import numpy as np
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, UsageError
-from edgediag.signal.frames import Frame
+from edgediag.signal.frames import Frame, Gap
 from edgediag.sources.files.reader import Reader
 from edgediag.sources.files.wav import open_wav
 from edgediag.sources.rates import check_rate
@@ -26,6 +26,13 @@ class Recording:
     rate_hz: float | None
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
+    gaps: tuple[tuple[int, Gap], ...] = ()
+    """Each break in time, with the row of `samples` that follows it."""
+    why_no_rate: str = ""
+
+    def runs(self) -> list[Float32Array]:
+        """The stretches of `samples` that hold no gap."""
+        return np.split(self.samples, [row for row, _ in self.gaps])
 
 
 def open_recording(path: str | os.PathLike[str]) -> AbstractContextManager[Reader]:
@@ -47,19 +54,37 @@ def open_recording(path: str | os.PathLike[str]) -> AbstractContextManager[Reade
 def read(path: str | os.PathLike[str]) -> Recording:
     """Read a whole recording into memory."""
     with open_recording(path) as reader:
-        nothing = np.empty((0, len(reader.channels)), np.float32)
-        samples = np.concatenate([nothing, *reader.blocks])
-        return Recording(samples, reader.rate_hz, reader.channels, reader.units)
+        blocks = [np.empty((0, len(reader.channels)), np.float32)]
+        gaps, rows = [], 0
+        for block in reader.blocks:
+            if isinstance(block, Gap):
+                gaps.append((rows, block))
+            else:
+                blocks.append(block)
+                rows += len(block)
+    return Recording(
+        np.concatenate(blocks),
+        reader.rate_hz,
+        reader.channels,
+        reader.units,
+        tuple(gaps),
+        reader.why_no_rate,
+    )
 
 
-def file_frames(path: str | os.PathLike[str], rate_hz: float | None = None) -> Iterator[Frame]:
-    """A recording as frames. `rate_hz` takes the place of the file's own rate."""
+def file_frames(path: str | os.PathLike[str], rate_hz: float | None = None) -> Iterator[Frame | Gap]:
+    """A recording as frames and gaps. `rate_hz` takes the place of the file's own rate."""
     with open_recording(path) as reader:
         rate_hz = reader.rate_hz if rate_hz is None else rate_hz
         if rate_hz is None:
-            raise UsageError(f"{path} does not state its sample rate. Give it with --rate HZ.")
+            why = f": {reader.why_no_rate}" if reader.why_no_rate else ""
+            raise UsageError(f"{path} does not state its sample rate{why}. Give it with --rate HZ.")
         check_rate(rate_hz)
         position = 0
         for block in reader.blocks:
-            yield Frame(block, rate_hz, position, reader.channels, reader.units)
-            position += len(block)
+            if isinstance(block, Gap):
+                yield block
+                position += block.lost_samples or 0
+            else:
+                yield Frame(block, rate_hz, position, reader.channels, reader.units)
+                position += len(block)
