@@ -27,7 +27,8 @@ from edgediag_export.training.checkpoint import load_checkpoint
 from edgediag_export.training.familiarity import learn_familiar
 
 RATE_HZ = 64000
-STREAM = [sys.executable, "-m", "edgediag", "stream", "--json"]
+EDGEDIAG = [sys.executable, "-m", "edgediag"]
+STREAM = [*EDGEDIAG, "stream", "--json"]
 _WRITES_A_SECOND = 1000
 """As often as a full-speed USB device can send."""
 
@@ -45,16 +46,16 @@ def summary_in(output: Path) -> dict:
     return json.loads(output.read_text().splitlines()[-1])
 
 
-def time_file(model: Path, rate_hz: int, seconds: int) -> None:
+def time_file(model: Path, name: str, rate_hz: int, seconds: int) -> None:
     recording, output = model.with_name("noise.wav"), model.with_name("file.jsonl")
     write_noise(recording, rate_hz, seconds)
     start = time.perf_counter()
     with output.open("w") as lines:
-        command = [*STREAM, "--model", model, "--file", recording]
+        command = [*EDGEDIAG, *name.split(), recording, "--json", "--model", model]
         subprocess.run(command, stdout=lines, check=True, preexec_fn=on_one_core)
     speed = seconds / (time.perf_counter() - start)
     windows = summary_in(output)["windows"]
-    print(f"File at {rate_hz} Hz: {speed:.0f} times real time with start-up, {windows} windows")
+    print(f"{name}, {rate_hz} Hz: {speed:.0f} times real time with start-up, {windows} windows")
 
 
 def board_writes(protocol: str, seconds: int) -> list[bytes]:
@@ -105,8 +106,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.onnx")
         export_model(from_checkpoint(checkpoint), model)
-        time_file(model, RATE_HZ, 300)
-        time_file(model, 96000, 300)
+        time_file(model, "classify", RATE_HZ, 300)
+        time_file(model, "classify", 96000, 300)
+        time_file(model, "stream --file", RATE_HZ, 300)
         time_live(model, "text", 10)
         time_live(model, "binary", 10)
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgediag.arrays import Float32Array, Float64Array
+from edgediag.diagnosis.spectra import hann
 
 MIN_SAMPLES = 64
 OVERALL = "overall"
@@ -81,9 +82,9 @@ def _densities(
     """Frequencies, and the power density of each half-overlapping segment."""
     length = 2 ** round(math.log2(max(min(seconds * rate_hz, len(centred) / 4), 32)))
     segments = sliding_window_view(centred, length)[:: length // 2]
-    taper = np.hanning(length)
+    taper = hann(length)
     spectra = np.fft.rfft((segments - segments.mean(axis=1, keepdims=True)) * taper)
-    densities = np.abs(spectra) ** 2 * (2 / (rate_hz * taper @ taper))
+    densities = (spectra.real**2 + spectra.imag**2) * (2 / (rate_hz * float(taper @ taper)))
     return np.arange(spectra.shape[1], dtype=np.float64) * (rate_hz / length), densities
 
 
@@ -143,7 +144,7 @@ def _prominences(power: Float64Array, span: int) -> Float64Array:
 def _tones_hz(centred: Float64Array, rate_hz: float) -> list[float]:
     bin_hz = rate_hz / len(centred)
     top = max(int(min(_MAX_TONE_HZ, _USABLE_SHARE * rate_hz) / bin_hz), _FLOOR_BINS)
-    size = np.abs(np.fft.rfft(centred * np.hanning(len(centred)))[:top])
+    size = np.abs(np.fft.rfft(centred * hann(len(centred)))[:top])
     tall = _prominences(size**2, _FLOOR_BINS) > _TONE_PROMINENCE
     peaks = np.flatnonzero(tall[1:-1] & (size[1:-1] > size[:-2]) & (size[1:-1] >= size[2:])) + 1
     # Drift fills the lowest bins.

@@ -1,10 +1,17 @@
 """Averaged power spectra."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from edgediag.arrays import Float32Array, Float64Array
+
+
+@lru_cache(maxsize=16)
+def hann(length: int) -> Float32Array:
+    """The periodic Hann window. It is kept, since making one takes as long as an FFT."""
+    return np.hanning(length + 1)[:-1].astype(np.float32)
 
 
 def mean_power(rows: Float32Array | Float64Array, segment: int, size: int) -> Float64Array:
@@ -15,8 +22,7 @@ def mean_power(rows: Float32Array | Float64Array, segment: int, size: int) -> Fl
     spare = rows.shape[-1] - segment
     starts = np.linspace(0, spare, math.ceil(2 * spare / segment) + 1).astype(np.intp)
     pieces = np.lib.stride_tricks.sliding_window_view(rows, segment, axis=-1)[..., starts, :]
-    window = np.hanning(segment + 1)[:-1].astype(rows.dtype)
-    spectra = np.fft.rfft((pieces - pieces.mean(axis=-1, keepdims=True)) * window, size)
+    spectra = np.fft.rfft((pieces - pieces.mean(axis=-1, keepdims=True)) * hann(segment), size)
     power: Float64Array = np.square(np.abs(spectra)).mean(axis=-2, dtype=np.float64)
     return power * (4 / segment) ** 2
 
