@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgediag.arrays import Float32Array, Float64Array
-from edgediag.diagnosis.spectra import fast_length, mean_power
+from edgediag.diagnosis.spectra import Spectrum, fast_length, mean_power, spectrum_of, unit_peak
 
 # Longer segments would resolve lines more finely than slip lets them stand still.
 _SEGMENT_TURNS = 40
@@ -24,8 +24,6 @@ _TONE_SURROUNDINGS_HZ = 200
 _TONE_LIMIT = 4
 # Further averaging earns no credit, or a long recording would make any trace significant.
 _MAX_AVERAGES = 4.0
-
-_Spectrum = np.typing.NDArray[np.complexfloating]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,11 +82,10 @@ def widest_band_hz(rate_hz: float) -> tuple[float, float]:
 
 def demodulate(samples: Float32Array, rate_hz: float, shaft_hz: float, top_hz: float) -> Envelopes:
     """The envelope spectra up to `top_hz` of a 1-D buffer that is finite and not constant."""
-    centred = samples[-fast_length(len(samples)) :].astype(np.float64)
-    centred -= centred.mean()
+    centred, _ = unit_peak(samples[-fast_length(len(samples)) :])
     seconds = len(centred) / rate_hz
-    spectrum: _Spectrum = np.fft.rfft((centred / (np.abs(centred).max() or 1)).astype(np.float32))
-    phases: _Spectrum = spectrum / (np.abs(spectrum) + 1e-20)
+    spectrum = spectrum_of(centred) * len(centred)
+    phases: Spectrum = spectrum / (np.abs(spectrum) + 1e-20)
     both = np.stack([_without_tones(spectrum, seconds), phases])
     low, high = (int(edge_hz * seconds) for edge_hz in widest_band_hz(rate_hz))
     top_hz = min(top_hz, (high - low) / seconds * 0.7)
@@ -104,7 +101,7 @@ def demodulate(samples: Float32Array, rate_hz: float, shaft_hz: float, top_hz: f
         slices = both[:, low : low + parts * width].reshape(2 * parts, width)
         envelopes = np.abs(np.fft.ifft(slices, fast_length(int(1.6 * width))))
         envelopes /= envelopes.mean(axis=1, keepdims=True) + 1e-30
-        rows.append(_resampled(np.fft.rfft(envelopes, norm="forward"), length))
+        rows.append(_resampled(spectrum_of(envelopes), length))
         edges_hz = [(low + part * width) / seconds for part in range(parts + 1)]
         bands += [
             Band(edges_hz[part], edges_hz[part + 1], whitened)
@@ -125,7 +122,7 @@ def demodulate(samples: Float32Array, rate_hz: float, shaft_hz: float, top_hz: f
     )
 
 
-def _without_tones(spectrum: _Spectrum, seconds: float) -> _Spectrum:
+def _without_tones(spectrum: Spectrum, seconds: float) -> Spectrum:
     """Tones beat with each other, which makes lines in the envelope that no impact made."""
     magnitudes = np.abs(spectrum) + 1e-20
     usual = _running_median(magnitudes[None], round(_TONE_SURROUNDINGS_HZ * seconds))[0]
@@ -133,8 +130,8 @@ def _without_tones(spectrum: _Spectrum, seconds: float) -> _Spectrum:
     return spectrum * gains
 
 
-def _resampled(spectra: _Spectrum, length: int) -> Float32Array:
-    return np.fft.irfft(spectra, length, norm="forward").astype(np.float32)
+def _resampled(spectra: Spectrum, length: int) -> Float32Array:
+    return (np.fft.irfft(spectra, length) * length).astype(np.float32, copy=False)
 
 
 def _running_median(power: Float64Array, width: int) -> Float64Array:

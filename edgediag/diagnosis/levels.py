@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgediag.arrays import Float32Array
+from edgediag.diagnosis.spectra import unit_peak
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +23,11 @@ class Levels:
 
 def measure_levels(samples: Float32Array) -> Levels:
     """The levels of a 1-D buffer of finite samples."""
-    squares = np.square(samples.astype(np.float64) - samples.mean(dtype=np.float64))
-    return _levels(float(squares.mean()), float(np.square(squares).mean()), float(squares.max()))
+    centred, peak = unit_peak(samples)
+    squares = np.square(centred, out=centred)
+    second = float(squares.mean())
+    fourth = float(np.square(squares, out=squares).mean())
+    return _levels(second * peak**2, fourth * peak**4, peak**2)
 
 
 def pool_levels(parts: Sequence[Levels], weights: Sequence[float]) -> Levels:

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgediag.arrays import Float32Array, Float64Array
 from edgediag.diagnosis.facts import MachineFacts
-from edgediag.diagnosis.spectra import mean_power
+from edgediag.diagnosis.spectra import mean_power, unit_peak
 from edgediag.diagnosis.units import ACCELERATION_MM_S2, VELOCITY_MM_S, known_unit
 from edgediag.signal.quality import find_fault
 
@@ -49,14 +49,16 @@ def measure_velocity(
 
     segment = min(len(samples), round(_SEGMENT_PERIODS * rate_hz / low_hz))
     step_hz = rate_hz / segment
-    power = mean_power(samples.astype(np.float64), segment, segment)[1:]
+    centred, peak = unit_peak(samples)
+    top = int(high_hz / step_hz) + _HANN_HALF_WIDTH_BINS + 2
+    power = mean_power(centred, segment, segment)[1:top] * peak**2
     frequencies_hz = step_hz * np.arange(1.0, len(power) + 1)
     unit = known_unit(facts.unit or source_unit) or ""
     squares = power if unit in VELOCITY_MM_S else power / (2 * np.pi * frequencies_hz) ** 2
     # The window spreads a tone at the very edge of the band over the bins next to it.
     margin_hz = _HANN_HALF_WIDTH_BINS * step_hz
     in_band = (frequencies_hz > low_hz - margin_hz) & (frequencies_hz < high_hz + margin_hz)
-    if _drifts(samples, rate_hz) or _is_ski_slope(squares, in_band, frequencies_hz / low_hz):
+    if _drifts(centred, rate_hz) or _is_ski_slope(squares, in_band, frequencies_hz / low_hz):
         note = "The sensor's offset is moving, as after power-up, a blow or an overload."
         return Velocity(note=note, sensor_fault=SETTLING)
     scale = (ACCELERATION_MM_S2 | VELOCITY_MM_S).get(unit)
@@ -81,7 +83,7 @@ def _why_no_zone(facts: MachineFacts, low_hz: float, high_hz: float) -> str:
 def _drifts(samples: Float32Array, rate_hz: float) -> bool:
     """Whether the offset moves by more than the signal swings about it."""
     count = max(int(len(samples) / rate_hz / _DRIFT_PIECE_S), 2)
-    pieces = samples[: len(samples) // count * count].reshape(count, -1).astype(np.float64)
+    pieces = samples[: len(samples) // count * count].reshape(count, -1)
     return bool(np.ptp(pieces.mean(axis=1)) > 2 * np.median(pieces.std(axis=1)))
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from edgediag.diagnosis.combs import strike_orders
 from edgediag.diagnosis.evidence import FAULT_WORDS, EnvelopeSpectrum, Evidence
-from edgediag.diagnosis.spectra import mean_power
+from edgediag.diagnosis.spectra import mean_power, unit_peak
 from edgediag.pipeline.analysis import Analysis
 from edgediag.reports.charts import MUTED, Chart, draw_chart, is_narrow, trace, with_unit
 from edgediag.signal.geometry import FaultOrders
@@ -64,9 +64,9 @@ def _waveform(analysis: Analysis) -> Chart:
 
 
 def _spectrum(analysis: Analysis) -> Chart:
-    samples = analysis.excerpt.astype(np.float64)
+    samples, peak = unit_peak(analysis.excerpt)
     segment = min(len(samples), max(round(analysis.rate_hz), _FEWEST_SAMPLES))
-    amplitudes = np.sqrt(mean_power(samples, segment, segment))[1:]
+    amplitudes = peak * np.sqrt(mean_power(samples, segment, segment))[1:]
     frequencies_hz = np.arange(1.0, len(amplitudes) + 1) * analysis.rate_hz / segment
     spectrum = analysis.evidence and analysis.evidence.spectrum
 
