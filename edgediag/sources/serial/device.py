@@ -125,6 +125,8 @@ class SerialDevice:
 
     def _explain(self) -> None:
         name, baud = self._port.name, self._settings.baud
+        if self._text.last_error:
+            return  # The board has said why.
         if not self._heard:
             self._tell(
                 f"Nothing has come from {name} for {self._patience_s:g} s. Check that the board "
