@@ -11,6 +11,9 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "l
 
 def encoding_of(content: bytes) -> str:
     """The name of the codec that reads `content`, and what may follow it."""
-    # No threshold: headings and file names need not look like prose.
-    best = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+    # Headings and file names need not look like prose, hence no threshold. The opening characters
+    # show UTF-16; judged on more of them, valid UTF-8 can lose to a code page.
+    best = from_bytes(
+        content, steps=1, chunk_size=32, threshold=math.inf, cp_isolation=_ENCODINGS
+    ).best()
     return best.encoding if best and best.encoding != "ascii" else "utf_8"

@@ -37,6 +37,7 @@ def listed(tmp_path):
         CLEAN.replace("/", "\\"),
         CLEAN.replace("path,label", '"Path", "LABEL"'),
         CLEAN.replace("inner_race", " Inner Race "),
+        CLEAN.replace("inner_race", "InnerRace"),
         "\ufeff" + CLEAN,
         "Pump trials, March\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -49,6 +50,24 @@ def test_a_manifest_reads_the_same_however_it_was_saved(listed, tmp_path, text):
         (tmp_path / "a.wav", "healthy"),
         (tmp_path / "rig/b.wav", "inner_race"),
     ]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize(
+    "label", ["Käfig", "Außenring", "défaut bille", "daño", "Ø 20", "5 € teil"]
+)
+def test_a_short_manifest_keeps_its_accents(listed, label, encoding):
+    assert listed(f"path,label\na.wav,{label}\n", encoding)[0].label == label
+
+
+def test_a_long_manifest_in_utf_8_is_not_taken_for_a_code_page(listed):
+    assert (
+        listed("path,label\n" + "rig/b.wav,内圈故障\na.wav,healthy\n" * 100)[0].label == "内圈故障"
+    )
+
+
+def test_names_that_differ_in_their_numbers_stay_apart():
+    assert len(set(one_spelling(["1_10", "11_0", "-1", "1"]).values())) == 4
 
 
 def test_utf16_and_optional_columns(listed):
@@ -77,6 +96,7 @@ def test_utf16_and_optional_columns(listed):
         (CLEAN + "gone.wav,ball\n", r"gone.wav \(line 4\)"),
         ("take,path,label\n#1,gone.wav,ball\n", r"gone.wav \(line 2\)"),
         (CLEAN + "a.wav,ball\0\n", "control characters"),
+        (CLEAN + "a.wav,inner_r", "line 4, seems cut short"),
         (CLEAN + "a.wav,\n", "line 4, has no label"),
         (CLEAN + "a.wav,ball,deep\n", "line 4, has more cells"),
         ('path,label\na.wav,"ball\nrig/b.wav,cage\n', "Close its double quote"),

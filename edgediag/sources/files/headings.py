@@ -34,6 +34,7 @@ _BRACKETED = re.compile(r"\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)")
 _BEFORE_SUFFIX = re.compile(r" in |[ _/,]")
 # Without brackets, `bearing_v` and `bearing_h` are directions and `acc_min` is a statistic.
 _UNSAFE_SUFFIXES = frozenset({"v", "h", "min", "count", "cnt", "gs", "gn"})
+_TIME = re.compile(r"t\b|.*time|zeit", re.IGNORECASE)
 _LONGEST_UNIT = 16
 
 
@@ -47,17 +48,21 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     """A heading's name and its unit. Brackets that hold no unit of ours stay in the name."""
     heading = " ".join(heading.split())
     for found in _BRACKETED.finditer(heading):
-        if unit := canonical_unit(found[0]):
+        unit = canonical_unit(found[0])
+        # In `Acc (H)` and `Acc (min)`, neither is a unit of time.
+        if unit and (unit not in ("h", "min") or _TIME.match(heading)):
             name = f"{heading[: found.start()].rstrip(' _')} {heading[found.end() :].lstrip()}"
             return name.strip() or heading, unit
     for found in _BEFORE_SUFFIX.finditer(heading, max(1, len(heading) - _LONGEST_UNIT)):
         suffix = heading[found.end() :]
         # The `s` of `rad/s` is no unit of its own, as that of `t/s` is.
-        divides = found[0] == "/" and not re.fullmatch(
-            r"(?i)t|.*time|zeit", heading[: found.start()]
-        )
+        divides = found[0] == "/" and not _TIME.match(heading)
         unit = canonical_unit(suffix)
-        if unit and suffix.casefold() not in _UNSAFE_SUFFIXES and not (divides and unit in SECONDS):
+        if (
+            unit
+            and suffix.casefold().strip("()[]") not in _UNSAFE_SUFFIXES
+            and not (divides and unit in SECONDS)
+        ):
             # `acc_g` is what people will type to choose the channel.
             name = heading if found[0] == "_" else heading[: found.start()].rstrip(" ,/")
             return name or heading, unit

@@ -77,7 +77,7 @@ class ManifestAppender:
         content = sheet.content
         before = [cells for _, cells in sheet.rows()]
         self._listed = {Path(each.get("path", "").replace("\\", "/")): each for each in before}
-        self._encoding = _MARKED.get(content[:2], sheet.encoding.replace("ascii", "utf_8"))
+        self._encoding = _MARKED.get(content[:2], sheet.encoding)
         lines = list(io.StringIO(content.decode(self._encoding), newline=""))
         header = lines[sheet.header_line - 1].rstrip("\r\n")
         self._ending = lines[sheet.header_line - 1][len(header) :] or "\n"

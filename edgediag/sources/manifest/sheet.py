@@ -2,24 +2,18 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from charset_normalizer import from_bytes
-
 from edgediag.errors import DataError
+from edgediag.sources.charset import encoding_of
 
 MAX_MANIFEST_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
 _COLUMNS = ("path", "label", "specimen", "rate", "channel")
 _MAX_LINES_ABOVE_HEADER = 100
-# What spreadsheets save. Among all the encodings there are, a short file is often misjudged.
-# The library settles on UTF-8 early only if it has also tried ASCII.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp932", "gb18030", "cp949", "cp950"]
-_ENCODINGS += [f"cp{number}" for number in range(1250, 1255)]
 _FORMULA = re.compile(r"'*[=+@-]")
 
 
@@ -38,10 +32,9 @@ class Sheet:
 
     def __init__(self, path: Path, content: bytes) -> None:
         self.path, self.content = path, content
-        # No threshold: names of files and bearings need not look like prose.
-        decoded = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS).best()
-        self.encoding = decoded.encoding if decoded else "utf_8"
-        self.lines = list(io.StringIO(str(decoded or ""), newline=""))
+        self.encoding = encoding_of(content)
+        text = content.decode(self.encoding).removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
+        self.lines = list(io.StringIO(text, newline=""))
         try:
             self.header_line, self.separator, self.names = self._find_header()
         except csv.Error as error:

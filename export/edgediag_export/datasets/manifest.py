@@ -7,6 +7,7 @@ from pathlib import Path
 from edgediag.errors import DataError
 from edgediag.inference.card import MAX_RATE_HZ
 from edgediag.sources.manifest.sheet import Sheet
+from edgediag_export.datasets.labels import name_key
 
 _MISSING_SHOWN = 3
 
@@ -25,7 +26,9 @@ class Entry:
 def read_manifest(path: Path) -> list[Entry]:
     """Every row, with each file known to exist."""
     sheet = Sheet.read(path)
-    entries = {line: _entry(cells, path, line) for line, cells in sheet.rows()}
+    rows = dict(sheet.rows())
+    _refuse_cut_short(sheet, rows)
+    entries = {line: _entry(cells, path, line) for line, cells in rows.items()}
     if not entries:
         raise DataError(f"{path} lists no recordings. Add a row for each, below the header.")
     missing = [
@@ -39,6 +42,22 @@ def read_manifest(path: Path) -> list[Entry]:
             "relative to the manifest."
         )
     return list(entries.values())
+
+
+def _refuse_cut_short(sheet: Sheet, rows: dict[int, dict[str, str]]) -> None:
+    """A last line without its ending may have lost part of a label or a rate."""
+    line = len(sheet.lines)
+    if line not in rows or sheet.lines[-1].endswith(("\r", "\n")):
+        return
+    name, last = list(rows[line].items())[-1]
+    others = {name_key(cells.get(name, "")) for at, cells in rows.items() if at != line}
+    key = name_key(last)
+    partial = key and key not in others and any(other.startswith(key) for other in others)
+    if partial and name in ("label", "rate"):
+        raise DataError(
+            f"{sheet.path}, line {line}, seems cut short at the {name} {last!r}. Complete it, "
+            "or end the line if it is right."
+        )
 
 
 def _entry(cells: dict[str, str], manifest: Path, line: int) -> Entry:

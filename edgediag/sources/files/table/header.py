@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from edgediag.errors import DataError
@@ -9,6 +10,7 @@ from edgediag.sources.files.headings import canonical_unit, split_unit
 from edgediag.sources.files.table.layout import SEPARATORS, Layout
 from edgediag.sources.files.table.lines import SPACES, cells_of, filled, is_blank, is_comment
 from edgediag.sources.files.table.numbers import is_number, number
+from edgediag.sources.files.table.stamps import is_stamp
 from edgediag.sources.rates import MAX_RATE_HZ, MIN_RATE_HZ
 
 _HEADER_LINES = 4
@@ -17,7 +19,8 @@ _RATE = re.compile(
     r"|(?:^[\W_]*|data )rate|fs|odr)"
     r'[ _\[(]{0,3}(?P<before>k?hz)?[\])\s":=,;|]{1,40}'
     r"(?P<value>\d+(?:[.,' ]\d+)*(?:e\+?\d+)?)"
-    r'[\s",;|\[(]{0,9}(?:(?P<after>k?(?:hz|sps|s/s|sa/s|samples/s))|(?P<other>[^\W\d]+\b(?![ \w]*[:=])))?',
+    r'[\s",;|\[(]{0,9}'
+    r"(?:(?P<after>k?(?:hz|sps|s/s|sa/s|samples/s))|(?P<other>[^\W\d]+\b(?![ \w]*[:=])))?",
     re.IGNORECASE,
 )
 
@@ -35,27 +38,25 @@ def read_headings(above: list[str], layout: Layout, path: Path) -> list[Heading]
     lines = [line for line in above if not is_blank(line) and re.search(r"[^\W_]", line)]
     rows: list[list[str]] = []
     for line in reversed(lines[-_HEADER_LINES:]):
-        if rows and is_comment(line) and not any(map(_is_units, rows)):
-            break
         if cells := _matching_cells(line, layout):
             rows.append(cells)
         elif rows:
             break
         elif not is_comment(line):
             _refuse_split_decimals(line, layout, path)
-    units = next(filter(_is_units, rows), None)
-    if units and rows[-1] is not units:
-        names = rows[rows.index(units) + 1]
-    elif units:
-        names = rows[0] if rows[0] is not units else [""] * len(units)
-    else:
-        names = rows[0] if rows else [""] * len(layout.columns)
-    return [
-        Heading(name, unit or canonical_unit(below))
-        for (name, unit), below in zip(
-            map(split_unit, names), units or [""] * len(names), strict=True
-        )
-    ]
+    # The rows run upwards, so the names follow their units.
+    units, names = next(
+        (pair for pair in pairwise(rows) if _is_units(pair[0])),
+        ([""] * len(layout.columns), rows[0] if rows else [""] * len(layout.columns)),
+    )
+    return [_heading(name, unit) for name, unit in zip(names, units, strict=True)]
+
+
+def _heading(cell: str, below: str) -> Heading:
+    name, unit = split_unit(cell)
+    # On their own, `h` and `v` are directions.
+    itself = None if cell.casefold() in ("h", "v", "min", "count") else canonical_unit(cell)
+    return Heading(name, unit or canonical_unit(below) or itself)
 
 
 def numbers_its_columns(line: str, layout: Layout) -> bool:
@@ -84,30 +85,37 @@ def stated_rate(above: list[str]) -> tuple[float | None, str]:
 
 def _matching_cells(line: str, layout: Layout) -> list[str] | None:
     """The cells over the layout's columns, if the line has one for each."""
-    if found := _RATE.search(line[:1000]):
-        if found["plainly"] or found["before"] or found["after"]:
-            return None
+    found = _RATE.search(line[:1000])
+    if found and (found["plainly"] or found["before"] or found["after"]):
+        return None
     line = re.sub(r"^\s*(?:#|%|//)+ *(?=[^,;|\t])", "", line)
     splits = [cells_of(line, each) for each in (layout.separator, *SEPARATORS[:-1])]
     if layout.separator == SPACES:
         splits.append(re.split(r"\s{2,}", line.strip()))
         splits.append(re.split(r"\s+(?![\s(\[])", line.strip()))
     for cells in splits:
-        if filled(cells) == layout.columns[-1] and layout.columns[0] == 0 and len(cells) > 1:
-            # R leaves out the heading of its row numbers.
-            counts = all(row[0].isdigit() for row in layout.sample)
-            cells = ["", *cells] if counts and len(cells) == layout.width - 1 else cells
-        if len(cells) <= layout.columns[-1] or (
-            filled(cells) > layout.width and len(layout.columns) == 1
-        ):
-            continue
-        if layout.separator == SPACES and len(cells) != layout.width:
+        if 1 < len(cells) == layout.width - 1 and _starts_with_row_numbers(layout):
+            cells = ["", *cells]  # R gives them no heading.
+        spaced = layout.separator == SPACES or layout.width == 1
+        if len(cells) <= layout.columns[-1] or (spaced and filled(cells) > layout.width):
             continue
         over = [cells[column] for column in layout.columns]
-        words = [cell for cell in over if cell and not (is_number(cell) and not cell.isdigit())]
-        if _is_units(over) or len(words) >= max(1, len(over) - (not over[0]), 0) - len(over) // 4:
+        if _is_units(over) or _is_names(over):
             return over
     return None
+
+
+def _starts_with_row_numbers(layout: Layout) -> bool:
+    firsts = [int(row[0]) for row in layout.sample if re.fullmatch(r"[0-9]{1,9}", row[0])]
+    return len(firsts) == len(layout.sample) and all(a < b for a, b in pairwise(firsts))
+
+
+def _is_names(cells: list[str]) -> bool:
+    """Not a title padded with empty cells, nor a row of samples with a bad one."""
+    values = [cell for cell in cells if is_number(cell) or is_stamp(cell)]
+    if cells[0] in values or any(not re.fullmatch(r"\d\d?", cell) for cell in values):
+        return False
+    return any(cells) and cells[1:].count("") <= len(cells) // 4
 
 
 def _is_units(cells: list[str]) -> bool:
@@ -115,10 +123,7 @@ def _is_units(cells: list[str]) -> bool:
     units = [
         cell for cell in given if canonical_unit(cell) or re.fullmatch(r"[\[(].*[\])]|-", cell)
     ]
-    # A lone `ms`, as in `ms,x`, heads the column of times.
-    named = any(len(cell) == 1 and cell in "xyzXYZa" for cell in given)
-    only_time = len(units) == 1 < len(given) and units[0] == cells[0]
-    return bool(units) and 2 * len(units) >= len(given) and not named and not only_time
+    return bool(units) and 2 * len(units) >= len(given)
 
 
 def _refuse_split_decimals(line: str, layout: Layout, path: Path) -> None:

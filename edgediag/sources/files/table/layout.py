@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgediag.errors import DataError
+from edgediag.sources.files.headings import canonical_unit
 from edgediag.sources.files.table.lines import (
     MAX_COLUMNS,
     SPACES,
@@ -21,6 +22,8 @@ MAX_LINES_ABOVE = 1000
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
 """In this order, since a comma may be a decimal mark and a space may be part of a cell."""
 _SAMPLE_CHARACTERS = 30_000
+_MOST_SETTINGS = 4
+"""A column with no more values than this may state a setting, such as a range of `2g`."""
 _DIGITS_AND_MARKS = re.compile(r"[\d\s.,;|eE+-]+")
 _DATE = re.compile(r"\d{1,4}([-.])\d\d?\1\d{1,4}")
 
@@ -62,12 +65,8 @@ def find_layout(lines: list[str], path: Path) -> Layout:
     sample = [cells for cells in sample if len(cells) == width]
     by_column = list(zip(*sample, strict=True))
     columns = tuple(at for at, cells in enumerate(by_column) if _holds_values(cells))
-    for at, cells in enumerate(by_column):
-        if at not in columns and 2 * sum(map(_is_garbled, cells)) > len(cells):
-            raise DataError(
-                f"{path} has cells such as {next(filter(_is_garbled, cells))[:40]!r}, which are "
-                "not one number each. Save it with one separator throughout."
-            )
+    for at in sorted(set(range(width)) - set(columns)):
+        _refuse_unread_numbers(by_column[at], path)
     first_line = _first_line(used, separator, width, columns)
     if first_line is None:
         raise no_numbers(path)
@@ -103,6 +102,26 @@ def _is_garbled(cell: str) -> bool:
     )
 
 
+def _refuse_unread_numbers(cells: tuple[str, ...], path: Path) -> None:
+    """Keep a column of samples from being passed over as text."""
+    garbled = list(filter(_is_garbled, cells))
+    if 2 * len(garbled) > len(cells):
+        raise DataError(
+            f"{path} has cells such as {garbled[0][:40]!r}, which are not one number each. "
+            "Save it with one separator throughout."
+        )
+    suffixed = {
+        cell
+        for cell in cells
+        if re.match(r"[+-]?\d", cell) and canonical_unit(cell.lstrip("+-.,0123456789"))
+    }
+    if len(suffixed) > _MOST_SETTINGS:
+        raise DataError(
+            f"{path} has units inside its cells, such as {min(suffixed)[:40]!r}. "
+            "Move the unit to the heading, as in ax [g]."
+        )
+
+
 def _separator(sample: list[str], lines: list[str]) -> str:
     if _is_one_column_with_decimal_commas(sample, lines):
         return ";"
@@ -112,7 +131,7 @@ def _separator(sample: list[str], lines: list[str]) -> str:
         rows = [cells for cells in rows if len(cells) > 1 and any(map(_is_value, cells))]
         if 2 * len(rows) > len(sample):
             if 2 * sum(any(map(_is_garbled, cells)) for cells in rows) < len(rows):
-                # In one column, a space may lie within a timestamp or between thousands.
+                # A space also lies between a date and its time.
                 whole = separator == SPACES and all(is_stamp(line.strip()) for line in sample)
                 return ";" if whole else separator
             present.append(separator)
@@ -140,8 +159,7 @@ def _first_line(
         cells = cells_of(line, separator)
         values = [cells[column] for column in columns if column < len(cells)]
         fits = len(values) == len(columns) and (separator != SPACES or len(cells) == width)
-        # A spreadsheet pads a number in the lines above the table with empty cells.
-        fits = fits and (filled(cells) <= width or 2 * sum(map(_is_value, values)) > 2)
+        fits = fits and (filled(cells) <= width or len(columns) > 1)
         count = sum(map(_is_value, values))
         if (
             fits

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from edgediag.errors import DataError
@@ -10,14 +11,17 @@ _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASC
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _MISSING = re.compile(r"|[+-]?(?:nan|inf|infinity)|n/?a|null|none|#[\w/]+[!?]?|#+|-+|\?", re.I)
-_TYPESET = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_TYPESET = str.maketrans("\u2212\u2013\u2019", "--'")
+_BOOKKEEPERS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
 
 
 def number(cell: str, decimal: str = "") -> float:
     """A cell's value, or NaN. Where the `decimal` mark is known, the other one may group digits."""
     if not cell.isascii():
-        cell = cell.translate(_TYPESET)
+        cell = unicodedata.normalize("NFKC", cell).translate(_TYPESET)
     cell = cell.removeprefix("'")
+    if cell.endswith((")", "-")) and (negative := _BOOKKEEPERS_MINUS.fullmatch(cell)):
+        cell = f"-{negative[1] or negative[2]}"
     grouped = _GROUPED.fullmatch(cell)
     if grouped and (decimal not in ("", grouped[1]) or not _PLAIN.fullmatch(cell)):
         cell = cell.replace(grouped[1], "")

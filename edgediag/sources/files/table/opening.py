@@ -16,7 +16,7 @@ from edgediag.sources.charset import encoding_of
 from edgediag.sources.files.reader import BLOCK_VALUES, Reader
 from edgediag.sources.files.table.header import numbers_its_columns, read_headings, stated_rate
 from edgediag.sources.files.table.layout import MAX_LINES_ABOVE, find_layout, no_numbers
-from edgediag.sources.files.table.lines import batches, cells_of, filled
+from edgediag.sources.files.table.lines import batches, cells_of, filled, is_blank
 from edgediag.sources.files.table.roles import Clock, best_clock, find_roles
 from edgediag.sources.files.table.rows import Rows
 from edgediag.sources.files.timeline import PROBE_ROWS, Timeline
@@ -49,7 +49,8 @@ def _reader(file: TextIO, path: Path) -> Reader:
         layout = replace(layout, first_line=layout.first_line + 1)
     above = head[: layout.first_line]
     headings = read_headings(above, layout, path)
-    most_cells = max((filled(cells_of(line, layout.separator)) for line in above[-3:]), default=0)
+    last_above = next((line for line in reversed(above) if not is_blank(line)), "")
+    most_cells = filled(cells_of(last_above, layout.separator))
     blocks = Rows(layout, most_cells).parse(batches(file, path))
     first_blocks, probe = _probe(blocks, len(layout.columns))
     if not len(probe):

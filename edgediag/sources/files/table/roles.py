@@ -12,8 +12,9 @@ from edgediag.sources.files.table.header import Heading
 from edgediag.sources.files.timeline import Timeline
 
 _TIME = re.compile(
-    r"(?:(?:elapsed|rel|relative|abs|absolute|unix|sample|sensor|system|date|delta|up) ?)?"
-    r"(?:t|ts|dt|time|times|time ?stamp|zeit|zeitstempel|temps|tiempo|tempo|tijd|date|epoch|elapsed)"
+    r"(?:(?:elapsed|rel(?:ative)?|abs(?:olute)?|"
+    r"unix|sample|sensor|system|date|delta|up) ?)?"
+    r"(?:t|ts|dt|times?|time ?stamp|zeit|zeitstempel|temps|tiempo|tempo|tijd|date|epoch|elapsed)"
     r"(?: ?(?:elapsed|utc|[mun]?s))?"
 )
 _COUNTER = re.compile(r"index|idx|counter|seq|sequence|row|id|nr|no|sample (?:no|nr|number|index)")
@@ -60,7 +61,7 @@ def find_roles(
             clocks.append(Clock((column,), 1.0))
         elif heading.unit and heading.unit not in SECONDS:
             signal.append(column)
-        elif heading.unit or _is_time(name, values):
+        elif _is_time(name, values) or (heading.unit and (_rises(values) or np.all(values >= 0))):
             why = f"the heading {heading.name!r} gives no unit of time, such as [s] or [ms]"
             clocks.append(Clock((column,), SECONDS.get(unit or ""), why_no_unit=why))
         elif _rises(values) or _COUNTER.fullmatch(name):
@@ -93,7 +94,7 @@ def best_clock(
         rank = (
             bool(timeline.rate_hz),
             bool(timeline.period),
-            np.count_nonzero(times[1:] != times[:-1]),
+            int(np.count_nonzero(times[1:] != times[:-1])),
         )
         if rank > best_rank:
             best, best_rank = (clock, timeline), rank

@@ -18,13 +18,15 @@ _ROWS_TO_COMPARE = 20
 
 
 class Rows:
-    """Gives `[n, columns]` arrays. An unreadable cell is NaN; an unreadable line is a row of inf."""
+    """Gives `[n, columns]` arrays. An unreadable cell is NaN, and such a line is all inf."""
 
     def __init__(self, layout: Layout, most_cells: int) -> None:
         """A row may have up to `most_cells`, such as a remark that only few rows carry."""
         self._layout = layout
-        self._most_cells = max(most_cells, layout.width)
-        self._stamps = {column: Stamps() for column in layout.stamps}
+        self._most_cells = (
+            max(most_cells, layout.width) if layout.separator != SPACES else layout.width
+        )
+        self._stamps: dict[int | str, Stamps] = {column: Stamps() for column in layout.stamps}
         self._swap = layout.decimal == "," and layout.separator != ","
         # Naming every cell makes NumPy check their count, which `usecols` would not.
         self._record = np.dtype(
@@ -64,7 +66,7 @@ class Rows:
                 self._record,
                 comments=None,
                 delimiter=None if layout.separator == SPACES else layout.separator,
-                converters=dict(self._stamps),
+                converters=self._stamps,
                 ndmin=1,
                 encoding=None,
                 quotechar='"',
@@ -88,6 +90,9 @@ class Rows:
             for at in layout.columns
         ]
         if all(map(math.isnan, row)) and not all(is_missing(cells[at]) for at in layout.columns):
+            return unreadable
+        # With a cell gone, the others may have moved up.
+        if len(cells) < layout.width and math.isnan(row[-1]):
             return unreadable
         return [value if math.isfinite(value) else math.nan for value in row]
 
