@@ -141,6 +141,17 @@ def test_one_column_with_decimal_commas(table, header):
     np.testing.assert_array_equal(table(text).samples, SIGNAL[:, :1])
 
 
+def test_a_title_does_not_make_two_whole_numbers_one(table):
+    text = "My test\n" + "".join(f"{x},{y}\n" for x, y in (VALUES * 50 + 512).astype(int))
+    assert table(text).samples.shape == VALUES.shape
+
+
+def test_timestamps_with_decimal_commas(table):
+    rows = GERMAN.splitlines()[1:]
+    text = "".join(f"01.02.2024 10:00:0{row}\n" for row in rows)
+    assert_clean(table("Zeit;ax [mg];ay [m/s2]\n" + text))
+
+
 def test_the_numbers_that_pandas_heads_columns_with_are_no_sample(table):
     np.testing.assert_array_equal(table("\n".join(["0,1", *CELLS])).samples, SIGNAL)
 

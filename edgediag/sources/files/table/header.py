@@ -14,6 +14,7 @@ from edgediag.sources.files.table.stamps import is_stamp
 from edgediag.sources.rates import MAX_RATE_HZ, MIN_RATE_HZ
 
 _HEADER_LINES = 4
+_LONGEST_NAME = 200
 _RATE = re.compile(
     r"(?<![a-z])(?:(?P<plainly>sampl(?:e|ing)[ _-]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz))"
     r"|(?:^[\W_]*|data )rate|fs|odr)"
@@ -93,6 +94,7 @@ def _matching_cells(line: str, layout: Layout) -> list[str] | None:
     if layout.separator == SPACES:
         splits.append(re.split(r"\s{2,}", line.strip()))
         splits.append(re.split(r"\s+(?![\s(\[])", line.strip()))
+        splits.append(re.split(r"(?<=[)\]])\s+", line.strip()))
     for cells in splits:
         if 1 < len(cells) == layout.width - 1 and _starts_with_row_numbers(layout):
             cells = ["", *cells]  # R gives them no heading.
@@ -112,6 +114,8 @@ def _starts_with_row_numbers(layout: Layout) -> bool:
 
 def _is_names(cells: list[str]) -> bool:
     """Not a title padded with empty cells, nor a row of samples with a bad one."""
+    if max(map(len, cells)) > _LONGEST_NAME:
+        return False
     values = [cell for cell in cells if is_number(cell) or is_stamp(cell)]
     if cells[0] in values or any(not re.fullmatch(r"\d\d?", cell) for cell in values):
         return False

@@ -22,6 +22,7 @@ MAX_LINES_ABOVE = 1000
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
 """In this order, since a comma may be a decimal mark and a space may be part of a cell."""
 _SAMPLE_CHARACTERS = 30_000
+_ENOUGH_FRACTIONS = 50
 _MOST_SETTINGS = 4
 """A column with no more values than this may state a setting, such as a range of `2g`."""
 _DIGITS_AND_MARKS = re.compile(r"[\d\s.,;|eE+-]+")
@@ -145,7 +146,11 @@ def _is_one_column_with_decimal_commas(sample: list[str], lines: list[str]) -> b
         return False
     above = next((at for at, line in enumerate(lines) if is_number(line.strip())), 0)
     one_heading = above > 0 and "," not in lines[above - 1]
-    return one_heading or any(re.search(r"^-0,|,0\d", pair) for pair in pairs)
+    # A tenth of all longer fractions start with 0. Without one, the heading is a title.
+    unproven = len(pairs) < _ENOUGH_FRACTIONS or not any(
+        re.search(r",\d\d", pair) for pair in pairs
+    )
+    return (one_heading and unproven) or any(re.search(r"^-0,|,0\d", pair) for pair in pairs)
 
 
 def _first_line(

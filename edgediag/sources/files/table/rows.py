@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
+import msgspec
 import numpy as np
 
 from edgediag.arrays import Float64Array
@@ -15,6 +17,7 @@ from edgediag.sources.files.table.stamps import Stamps
 _PIECE_LINES = 128
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 _ROWS_TO_COMPARE = 20
+_NUMBERS = msgspec.json.Decoder(list[float])
 
 
 class Rows:
@@ -57,6 +60,29 @@ class Rows:
         return np.array(cells, np.float64).reshape(-1, len(self._layout.columns))
 
     def _in_bulk(self, lines: list[str]) -> Float64Array | None:
+        rows = self._as_json(lines)
+        return self._as_records(lines) if rows is None else rows
+
+    def _as_json(self, lines: list[str]) -> Float64Array | None:
+        """Rows of plain numbers make a JSON list, which is read in half the time of `loadtxt`."""
+        separator, width = self._layout.separator, self._layout.width
+        if self._stamps or len(self._layout.columns) < width:
+            return None
+        if width > 1 and set(map(str.count, lines, repeat(separator))) != {width - 1}:
+            return None
+        text = separator.join(lines)
+        text = text.translate(_SWAPPED_MARKS) if self._swap else text
+        if separator != "," and "," in text:
+            return None
+        try:
+            values = _NUMBERS.decode(f"[{text.replace(separator, ',')}]")
+        except msgspec.DecodeError:
+            return None
+        if len(values) != len(lines) * width:
+            return None
+        return np.fromiter(values, np.float64, len(values)).reshape(-1, width)
+
+    def _as_records(self, lines: list[str]) -> Float64Array | None:
         layout, text = self._layout, "\n".join(lines)
         if not lines[0].strip() or (layout.columns[0] > 0 and re.search(r"(?m)^[#%/]", text)):
             return None

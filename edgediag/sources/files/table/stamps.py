@@ -8,7 +8,7 @@ import math
 import re
 from datetime import date
 
-_DATE = r"(?:\d{1,4}[-/. ]+(?:\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2})[-/., ]+\d{1,4}\.?"
+_DATE = r"(?:\d{1,4}[-/., ]+(?:\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2})[-/., ]+\d{1,4}\.?"
 _STAMP = re.compile(
     rf"(?:(?P<date>(?:[^\W\d]{{2,9}},? )?{_DATE})(?:,? +|[T_:-]))?"
     r"(?P<hour>\d{1,2}):(?:(?P<minute>\d\d?):)?(?P<last>\d\d?(?P<fraction>[.,:]\d{1,18})?)"
