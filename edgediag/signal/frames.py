@@ -21,6 +21,8 @@ class Frame:
     """One a channel, or empty where the source states none."""
     rate_doubt: str = ""
     """Why `rate_hz` cannot be trusted, if it cannot. Such a frame is not diagnosed."""
+    first_channel: int = 0
+    """The index of the first channel, in a file whose channels differ in rate or length."""
 
     @property
     def next_sample(self) -> int:

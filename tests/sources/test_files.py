@@ -42,7 +42,7 @@ def test_a_recording_cut_short_gives_the_samples_that_it_has(tmp_path):
     [
         ("a.wav", b"", "is empty"),
         ("a.wav", b"RIFF\x10\0\0\0WAVEfmt ", "header is damaged"),
-        ("a.raw", b"\1\2" * 100, "not a WAV file"),
+        ("a.raw", b"\1\2" * 100, "not a recording"),
         ("a.wav", None, "There is no file"),
         (".", None, "is a folder"),
     ],

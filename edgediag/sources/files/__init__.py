@@ -1,8 +1,8 @@
 """Recordings on disk: whole, or as frames in constant memory."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +11,23 @@ import numpy as np
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, UsageError
 from edgediag.signal.frames import Frame, Gap
+from edgediag.sources.channels import named_channels
+from edgediag.sources.files.formats import RECORDING_SUFFIXES, open_format
 from edgediag.sources.files.reader import Reader
-from edgediag.sources.files.wav import open_wav
 from edgediag.sources.rates import check_rate
 
+__all__ = [
+    "MODEL_SUFFIXES",
+    "RECORDING_SUFFIXES",
+    "Recording",
+    "file_frames",
+    "open_readers",
+    "open_recording",
+    "read",
+]
+
 MODEL_SUFFIXES = frozenset({".onnx", ".pt", ".pth"})
+_CHOICES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +41,16 @@ class Recording:
     gaps: tuple[tuple[int, Gap], ...] = ()
     """Each break in time, with the row of `samples` that follows it."""
     why_no_rate: str = ""
+    first_channel: int = 0
+    """The index of `channels[0]`, in a file whose channels differ in rate or length."""
 
     def runs(self) -> list[Float32Array]:
         """The stretches of `samples` that hold no gap."""
         return np.split(self.samples, [row for row, _ in self.gaps])
 
 
-def open_recording(path: str | os.PathLike[str]) -> AbstractContextManager[Reader]:
-    """Open a recording with the reader of its format."""
+def open_readers(path: str | os.PathLike[str]) -> AbstractContextManager[Sequence[Reader]]:
+    """Open a file, with one reader for each set of channels that share a rate and a length."""
     path = Path(path)
     if not path.exists():
         raise DataError(f"There is no file {path}.")
@@ -48,12 +62,41 @@ def open_recording(path: str | os.PathLike[str]) -> AbstractContextManager[Reade
         raise DataError(f"{path} is empty. Record or copy it again.")
     if path.suffix.lower() in MODEL_SUFFIXES:
         raise DataError(f"{path} is a model, not a recording. Give an exported model with --model.")
-    return open_wav(path)
+    return open_format(path)
 
 
-def read(path: str | os.PathLike[str]) -> Recording:
-    """Read a whole recording into memory."""
-    with open_recording(path) as reader:
+@contextmanager
+def open_recording(path: str | os.PathLike[str], channel: str | None = None) -> Iterator[Reader]:
+    """Open a recording. `channel` is needed only where not all share a rate and a length."""
+    with open_readers(path) as readers:
+        yield readers[0] if len(readers) == 1 else _reader_of(channel, readers, path)
+
+
+def _reader_of(channel: str | None, readers: Sequence[Reader], path: object) -> Reader:
+    names = [name for reader in readers for name in reader.channels]
+    if channel is None:
+        choices = [f"{index} ({name})" for index, name in enumerate(names[:_CHOICES_SHOWN])]
+        more = ", and more that `edgediag inspect` lists" if len(names) > len(choices) else ""
+        raise UsageError(
+            f"{path} holds signals of different lengths or rates. Choose one with --channel: "
+            f"{', '.join(choices)}{more}."
+        )
+    try:
+        indices = named_channels(channel, names)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+    owners = [reader for reader in readers for _ in reader.channels]
+    if len({owners[index] for index in indices}) > 1:
+        raise UsageError(
+            f"The channels {channel} of {path} differ in length or rate, so they cannot be used "
+            "together. `edgediag inspect` shows which can."
+        )
+    return owners[indices[0]]
+
+
+def read(path: str | os.PathLike[str], channel: str | None = None) -> Recording:
+    """Read a whole recording: every channel that has the rate and the length of `channel`."""
+    with open_recording(path, channel) as reader:
         blocks = [np.empty((0, len(reader.channels)), np.float32)]
         gaps, rows = [], 0
         for block in reader.blocks:
@@ -69,12 +112,15 @@ def read(path: str | os.PathLike[str]) -> Recording:
         reader.units,
         tuple(gaps),
         reader.why_no_rate,
+        reader.first_channel,
     )
 
 
-def file_frames(path: str | os.PathLike[str], rate_hz: float | None = None) -> Iterator[Frame | Gap]:
+def file_frames(
+    path: str | os.PathLike[str], rate_hz: float | None = None, channel: str | None = None
+) -> Iterator[Frame | Gap]:
     """A recording as frames and gaps. `rate_hz` takes the place of the file's own rate."""
-    with open_recording(path) as reader:
+    with open_recording(path, channel) as reader:
         rate_hz = reader.rate_hz if rate_hz is None else rate_hz
         if rate_hz is None:
             why = f": {reader.why_no_rate}" if reader.why_no_rate else ""
@@ -86,5 +132,12 @@ def file_frames(path: str | os.PathLike[str], rate_hz: float | None = None) -> I
                 yield block
                 position += block.lost_samples or 0
             else:
-                yield Frame(block, rate_hz, position, reader.channels, reader.units)
+                yield Frame(
+                    block,
+                    rate_hz,
+                    position,
+                    reader.channels,
+                    reader.units,
+                    first_channel=reader.first_channel,
+                )
                 position += len(block)

@@ -22,3 +22,5 @@ class Reader:
     why_no_rate: str = ""
     """Where there is more to say than that the file states none: a clause such as
     "its times do not rise", which follows the file's name and a colon."""
+    first_channel: int = 0
+    """The index of `channels[0]`, in a file whose channels differ in rate or length."""

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from edgediag.sources.files import open_recording
+from edgediag.signal.frames import Gap
+from edgediag.sources.files import open_readers
+from edgediag.sources.files.reader import Reader
 
 
 class Survey(Struct, frozen=True, kw_only=True, tag="recording"):
@@ -17,20 +19,33 @@ class Survey(Struct, frozen=True, kw_only=True, tag="recording"):
     units: tuple[str | None, ...]
     rms: tuple[float | None, ...]
     not_finite: tuple[int, ...]
+    gaps: int
+    lost_samples: int
+    first_channel: int
+    why_no_rate: str | None
 
 
-def survey(path: Path) -> Survey:
-    """Read through a recording. Samples are counted, since a header may promise more."""
-    with open_recording(path) as reader:
-        samples = 0
-        counts, sums, squares = np.zeros((3, len(reader.channels)))
-        for block in reader.blocks:
-            finite = np.isfinite(block)
-            values = np.where(finite, block, 0).astype(np.float64)
-            samples += len(block)
-            counts += finite.sum(axis=0)
-            sums += values.sum(axis=0)
-            squares += np.square(values).sum(axis=0)
+def survey(path: Path) -> list[Survey]:
+    """Read through each set of channels that share a rate and a length."""
+    with open_readers(path) as readers:
+        return [_survey(reader) for reader in readers]
+
+
+def _survey(reader: Reader) -> Survey:
+    # Samples are counted, since a header may promise more.
+    samples = gaps = lost_samples = 0
+    counts, sums, squares = np.zeros((3, len(reader.channels)))
+    for block in reader.blocks:
+        if isinstance(block, Gap):
+            gaps += 1
+            lost_samples += block.lost_samples or 0
+            continue
+        finite = np.isfinite(block)
+        values = np.where(finite, block, 0).astype(np.float64)
+        samples += len(block)
+        counts += finite.sum(axis=0)
+        sums += values.sum(axis=0)
+        squares += np.square(values).sum(axis=0)
     return Survey(
         rate_hz=reader.rate_hz,
         samples=samples,
@@ -41,4 +56,8 @@ def survey(path: Path) -> Survey:
             for count, total, square in zip(counts, sums, squares, strict=True)
         ),
         not_finite=tuple(samples - int(count) for count in counts),
+        gaps=gaps,
+        lost_samples=lost_samples,
+        first_channel=reader.first_channel,
+        why_no_rate=reader.why_no_rate or None,
     )

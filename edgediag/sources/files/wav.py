@@ -1,4 +1,4 @@
-"""WAV in every sample format, through libsndfile. Integers are scaled to ±1."""
+"""WAV and FLAC in every sample format, through libsndfile. Integers are scaled to ±1."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +15,13 @@ from edgediag.sources.files.wav_description import Description
 
 @contextmanager
 def open_wav(path: Path) -> Iterator[Reader]:
-    """Open a WAV file for reading in blocks."""
+    """Open a WAV or FLAC file for reading in blocks."""
     try:
         # As bytes, so that a name in any encoding reaches the library unchanged.
         sound = soundfile.SoundFile(bytes(path))
-    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a headerless .raw
+    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a name ending in .raw
         raise DataError(
-            f"{path} is not a WAV file, or its header is damaged. Save the recording as WAV."
+            f"{path} is not a WAV or FLAC file, or its header is damaged. Save or copy it again."
         ) from error
     with sound:
         stated = _description(sound, path)
