@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import asdict
 
 from edgediag.cli.output import print_facts, print_json, printable
-from edgediag.cli.wording import with_reason
+from edgediag.cli.wording import counted, with_reason
 from edgediag.diagnosis.velocity import Velocity
 from edgediag.diagnosis.zones import ZONE_MEANINGS
 from edgediag.pipeline.analysis import Analysis
@@ -20,6 +20,8 @@ def show_analysis(analysis: Analysis, *, as_json: bool) -> None:
         print_json(_summary(analysis))
         return
     signal = f"{analysis.seconds:.1f} s of {analysis.channel} at {analysis.rate_hz:.8g} Hz"
+    if analysis.network.gaps:
+        signal += f", {counted(analysis.network.gaps, 'gap')}"
     facts = {
         "Recording": [f"{analysis.source}: {signal}"],
         "Verdict": [with_reason(analysis.verdict.label, analysis.verdict.reason)],
@@ -73,6 +75,8 @@ def _summary(analysis: Analysis) -> dict[str, object]:
         "seconds": round(analysis.seconds, 6),
         "rate_hz": analysis.rate_hz,
         "channels": [analysis.channel],
+        "gaps": analysis.network.gaps,
+        "lost_samples": analysis.network.lost_samples,
         "unit": analysis.unit,
         "rms": levels and levels.rms,
         "crest_factor": levels and levels.crest_factor,

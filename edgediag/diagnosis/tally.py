@@ -39,13 +39,13 @@ class Tally:
         self.samples = self._finite_samples = 0
         self.rhythmic = False
 
-    def add(self, samples: Float32Array) -> None:
-        """Measure the next stretch."""
+    def add(self, samples: Float32Array, start_s: float) -> None:
+        """Measure the next stretch, which holds no gap."""
         facts, rate_hz = self._facts, self._rate_hz
         evidence = None
         if facts.rpm is not None and facts.orders is not None:
             evidence = examine(samples, rate_hz, facts.rpm, facts.orders)
-        stretch = Stretch(self.samples / rate_hz, samples, evidence)
+        stretch = Stretch(start_s, samples, evidence)
         fault = evidence.fault if evidence else None
         self._clearest[fault] = max(self._clearest.get(fault, stretch), stretch, key=_clarity)
         if evidence and evidence.examined:

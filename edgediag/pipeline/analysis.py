@@ -13,6 +13,7 @@ from edgediag.arrays import Float32Array
 from edgediag.diagnosis.evidence import Evidence
 from edgediag.diagnosis.facts import MachineFacts
 from edgediag.diagnosis.levels import Levels
+from edgediag.diagnosis.signature import MIN_SAMPLES
 from edgediag.diagnosis.tally import Tally
 from edgediag.diagnosis.units import known_unit
 from edgediag.diagnosis.velocity import Velocity
@@ -22,6 +23,7 @@ from edgediag.inference.card import UNKNOWN
 from edgediag.inference.classifier import Classifier
 from edgediag.pipeline.events import Summary
 from edgediag.pipeline.loop import Pipeline
+from edgediag.signal.frames import Frame, Gap
 from edgediag.sources.channels import resolve_channels
 from edgediag.sources.files import file_frames
 
@@ -68,25 +70,33 @@ def analyze(
     """Read a recording once, in stretches, and give one verdict with its reasons."""
     if facts.orders is not None and facts.rpm is None:
         raise UsageError("A bearing's fault frequencies need the shaft's speed. Give --rpm too.")
-    frames = file_frames(path, rate_hz)
-    if (first := next(frames, None)) is None:
+    frames = file_frames(path, rate_hz, channel)
+    if (first := next((each for each in frames if isinstance(each, Frame)), None)) is None:
         raise DataError(f"{path} holds no samples. Record or copy it again.")
-    column = resolve_channels(channel, first.channels, classifier.card.channels)[0]
+    column = resolve_channels(
+        channel, first.channels, classifier.card.channels, first.first_channel
+    )[0]
     stated_unit = first.units[column] if first.units else None
     unit = facts.unit or known_unit(stated_unit) or stated_unit
     pipeline = Pipeline(classifier, channel=channel)
 
-    def classified() -> Iterator[Float32Array]:
-        for frame in chain([first], frames):
-            deque(pipeline.push(frame), maxlen=0)
-            yield frame.samples[:, column].copy()
+    def classified() -> Iterator[Frame | Gap]:
+        for item in chain([first], frames):
+            deque(pipeline.push(item), maxlen=0)
+            yield item
         deque(pipeline.flush(), maxlen=0)
 
     tally = Tally(facts, first.rate_hz, unit)
     stretch_s = max(_STRETCH_S, _STRETCH_TURNS * 60 / (facts.rpm or math.inf))
     length = min(math.ceil(stretch_s * first.rate_hz), _MAX_STRETCH_SAMPLES)
-    for samples in _stretches(classified(), length):
-        tally.add(samples)
+    total = 0
+    for start, samples in _stretches(classified(), column, length):
+        # A scrap between two gaps measures nothing, and could end up as the excerpt.
+        if len(samples) >= MIN_SAMPLES:
+            tally.add(samples, start / first.rate_hz)
+        total += len(samples)
+    if not tally.samples:
+        tally.add(first.samples[:, column].copy(), 0.0)
     network = pipeline.summary(str(path))
     excerpt, alike, steady = tally.telling_stretch()
     velocity = tally.velocity()
@@ -110,7 +120,7 @@ def analyze(
         channel=first.channels[column],
         unit=unit,
         rate_hz=first.rate_hz,
-        seconds=tally.samples / first.rate_hz,
+        seconds=total / first.rate_hz,
         facts=facts,
         verdict=verdict,
         reasons=tuple(filter(None, [verdict.message, *reasons])),
@@ -123,15 +133,24 @@ def analyze(
     )
 
 
-def _stretches(blocks: Iterable[Float32Array], length: int) -> Iterator[Float32Array]:
-    """Runs of `length` samples. The last takes in a short remainder, so that none goes unseen."""
+def _stretches(
+    items: Iterable[Frame | Gap], column: int, length: int
+) -> Iterator[tuple[int, Float32Array]]:
+    """Unbroken runs of `length` samples, each with the number of its first.
+
+    The last before a gap or the end takes in a short remainder, so that none goes unseen.
+    """
     held: list[Float32Array] = []
-    count = 0
-    for block in blocks:
-        held.append(block)
-        count += len(block)
+    count = end = 0
+    for item in chain(items, [Gap(None)]):
+        if isinstance(item, Gap):
+            if count:
+                yield end - count, np.concatenate(held)
+            held, count = [], 0
+            continue
+        held.append(item.samples[:, column].copy())
+        count, end = count + len(item.samples), item.next_sample
         while count >= 1.5 * length:
             joined = np.concatenate(held)
-            yield joined[:length]
+            yield end - count, joined[:length]
             held, count = [joined[length:]], count - length
-    yield np.concatenate(held)

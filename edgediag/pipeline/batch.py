@@ -23,7 +23,7 @@ def run_files(
     """The events of each file in turn. One that cannot be read still gets its summary."""
     for path in paths:
         try:
-            frames = file_frames(path, rate_hz)
+            frames = file_frames(path, rate_hz, channel)
             yield from run(frames, classifier, source=str(path), channel=channel, hop=hop)
         except EdgediagError as error:
             on_error(path, error)

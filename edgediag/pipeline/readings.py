@@ -61,10 +61,10 @@ class Cutter:
     def add(self, frame: Frame) -> Reading | None:
         """The reading that this part completes, if it does."""
         if self._last is None:
-            names = frame.channels
-            self._columns = [resolve_channels(self._channel, names, self._model_channels)[0]]
+            names, first = frame.channels, frame.first_channel
+            self._columns = [resolve_channels(self._channel, names, self._model_channels, first)[0]]
             if self._speed_channel is not None:
-                self._columns += resolve_channels(self._speed_channel, names)
+                self._columns += resolve_channels(self._speed_channel, names, 1, first)
         self._last = frame
         self._parts.append(frame.samples[:, self._columns])
         self._held += len(frame.samples)

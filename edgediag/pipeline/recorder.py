@@ -131,7 +131,7 @@ class Recorder:
         wanted = 1 if spec in frame.channels else spec.count(",") + 1
         if wanted > len(frame.channels):
             raise UsageError(f"--channel {spec!r} names more than {', '.join(frame.channels)}.")
-        columns = resolve_channels(spec, frame.channels, wanted)
+        columns = resolve_channels(spec, frame.channels, wanted, frame.first_channel)
         return replace(
             frame,
             samples=frame.samples[:, list(columns)],

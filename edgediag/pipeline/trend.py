@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -22,9 +23,10 @@ from edgediag.pipeline.history import Trend, TrendPoint
 from edgediag.pipeline.loop import run
 from edgediag.pipeline.readings import Cutter
 from edgediag.pipeline.watch import check_model, state_event, under_alarm
+from edgediag.signal.frames import Frame, Gap
 from edgediag.sources.files import file_frames
 
-_COMPANION_SUFFIXES = frozenset({".html", ".md", ".pdf", ".png", ".jpg", ".toml"})
+_COMPANION_SUFFIXES = frozenset({".html", ".md", ".pdf", ".png", ".jpg", ".toml", ".tdms_index"})
 
 
 def snapshots_in(folder: Path) -> list[Path]:
@@ -116,24 +118,36 @@ class Trender:
         )
 
     def _read(self, path: Path) -> tuple[Reading, Summary]:
+        longest = max(self._runs(path), key=lambda each: len(each[0].samples), default=None)
+        if longest is None:
+            raise DataError(
+                f"{path} is too short. A snapshot needs {MIN_SAMPLES} samples or more in a row."
+            )
+        reading, frames = longest
+        *_, summary = run(frames, self._classifier, channel=self._channel)
+        assert isinstance(summary, Summary)
+        return replace(reading, alone=True), summary
+
+    def _runs(self, path: Path) -> Iterator[tuple[Reading, list[Frame]]]:
+        """Each unbroken run as a reading, up to the first that is as long as a reading can be."""
         cutter = Cutter(
             self._monitor.settings,
             self._channel,
             model_channels=self._classifier.card.channels,
             seconds=MAX_BUFFER_S,
         )
-        frames, reading = [], None
-        for part in (
-            part for whole in file_frames(path, self._rate_hz) for part in cutter.split(whole)
-        ):
-            frames.append(part)
-            if reading := cutter.add(part):
-                break
-        if not (reading := reading or cutter.finish()):
-            raise DataError(f"{path} is too short. A snapshot needs {MIN_SAMPLES} samples or more.")
-        *_, summary = run(frames, self._classifier, channel=self._channel)
-        assert isinstance(summary, Summary)
-        return replace(reading, alone=True), summary
+        frames: list[Frame] = []
+        for item in chain(file_frames(path, self._rate_hz, self._channel), [Gap(None)]):
+            if isinstance(item, Gap):
+                if reading := cutter.finish():
+                    yield reading, frames
+                frames = []
+                continue
+            for part in cutter.split(item):
+                frames.append(part)
+                if reading := cutter.add(part):
+                    yield reading, frames
+                    return
 
     def _take(self, path: Path, reading: Reading, summary: Summary) -> StateEvent:
         monitor, earlier = self._monitor, self._monitor.evidence

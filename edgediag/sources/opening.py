@@ -16,17 +16,23 @@ class Source:
     """An open source of any kind. One thread can poll many.
 
     A device that is absent raises `CannotOpenError`. With `wait`, it is offline until it appears.
-    `notify` may be called from another thread.
+    `notify` may be called from another thread. `channel` is the one that will be used, since a
+    file may hold channels that cannot share a frame.
     """
 
     def __init__(
-        self, settings: SourceSettings, *, notify: Notify = lambda _: None, wait: bool = False
+        self,
+        settings: SourceSettings,
+        *,
+        channel: str | None = None,
+        notify: Notify = lambda _: None,
+        wait: bool = False,
     ) -> None:
         self._settings = settings
         self._feed = (
             Capture(_device(settings, notify), settings.name, notify=notify, wait=wait)
             if settings.file is None
-            else _Playback(settings.file, settings.rate_hz)
+            else _Playback(settings.file, settings.rate_hz, channel)
         )
 
     @property
@@ -54,11 +60,12 @@ class Source:
 def source_frames(
     settings: SourceSettings,
     *,
+    channel: str | None = None,
     stopped: Callable[[], bool] = lambda: False,
     notify: Notify = lambda _: None,
 ) -> Generator[Frame | Gap, None, None]:
     """Frames and gaps until the source ends or `stopped` says so. Close it to stop sooner."""
-    with closing(Source(settings, notify=notify)) as source:
+    with closing(Source(settings, channel=channel, notify=notify)) as source:
         while not (source.ended or stopped()):
             yield from source.poll(READ_TIMEOUT_S)
     yield from source.poll()
@@ -67,8 +74,8 @@ def source_frames(
 class _Playback:
     """A recording, read only as fast as it is polled, so that nothing is ever dropped."""
 
-    def __init__(self, path: Path, rate_hz: float | None) -> None:
-        self._frames = file_frames(path, rate_hz)
+    def __init__(self, path: Path, rate_hz: float | None, channel: str | None) -> None:
+        self._frames = file_frames(path, rate_hz, channel)
         self.ended = False
 
     def poll(self, timeout_s: float = 0) -> list[Frame | Gap]:

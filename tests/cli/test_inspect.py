@@ -18,6 +18,10 @@ def test_a_recording(edgediag, tmp_path):
             "units": [None, None],
             "rms": [pytest.approx(2), None],
             "not_finite": [0, 1000],
+            "gaps": 0,
+            "lost_samples": 0,
+            "first_channel": 0,
+            "why_no_rate": None,
         }
     ]
     assert "1: ch1, 1,000 NaN" in edgediag("inspect", "a.wav").stdout

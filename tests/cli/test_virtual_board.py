@@ -12,6 +12,7 @@ from edgediag.signal.simulator import Condition, simulate
 from edgediag.sources.binary.decoder import BinaryDecoder
 from support.commands import EDGEDIAG, events
 from support.devices import gaps_of, read_until, samples_of
+from support.formats import write_npz
 
 
 @contextmanager
@@ -40,6 +41,18 @@ def test_a_replayed_recording_is_recorded_unchanged(edgediag, tmp_path):
     with board("--replay", tmp_path / "in.wav", ends=True) as port:
         edgediag("record", "--port", port, "-o", "out.wav", "--seconds", 0.5)
     np.testing.assert_array_equal(read(tmp_path / "out.wav").samples, samples)
+
+
+def test_a_replay_keeps_the_gaps_of_its_recording(tmp_path):
+    numbers = np.r_[:1000, 1200:2200, 900_000:901_000]
+    samples = np.random.default_rng(0).normal(size=3000)
+    write_npz(tmp_path / "in.npz", {"t": numbers / 8000, "x": samples})
+    decoder = BinaryDecoder()
+    with board("--replay", tmp_path / "in.npz") as port, Path(port).open("rb", 0) as reader:
+        items = read_until(
+            lambda: list(decoder.feed(reader.read(1 << 16))), lambda got: len(gaps_of(got)) == 2
+        )
+    assert [gap.lost_samples for gap in gaps_of(items)] == [200, None]
 
 
 def test_text_holds_every_sample_and_comes_no_faster_than_its_rate():

@@ -11,7 +11,7 @@ from edgediag.errors import EdgediagError
 
 def command(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", readable=False, help="WAV recordings.")
+        list[Path], typer.Argument(metavar="FILE...", readable=False, help="Recordings.")
     ],
     model: ModelOption = None,
     rate: RateOption = None,

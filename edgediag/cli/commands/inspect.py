@@ -1,11 +1,14 @@
 """`edgediag inspect`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edgediag.cli.options import JsonOption
+
+if TYPE_CHECKING:
+    from edgediag.sources.files.survey import Survey
 
 
 def command(
@@ -25,28 +28,33 @@ def _show_recording(path: Path, as_json: bool) -> None:
     from edgediag.cli.output import print_facts, print_json
     from edgediag.sources.files.survey import survey
 
-    found = survey(path)
-    if as_json:
-        print_json(found)
-        return
+    for found in survey(path):
+        if as_json:
+            print_json(found)
+        else:
+            print_facts({"Recording": "" if found.first_channel else str(path), **_facts(found)})
+
+
+def _facts(found: "Survey") -> dict[str, str]:
     channels = [
         f"{index}: {name}"
         + (f" ({unit})" if unit else "")
         + ("" if rms is None else f", RMS {rms:.4g} about the mean")
         + (f", {bad:,} NaN or infinite" if bad else "")
         for index, (name, unit, rms, bad) in enumerate(
-            zip(found.channels, found.units, found.rms, found.not_finite, strict=True)
+            zip(found.channels, found.units, found.rms, found.not_finite, strict=True),
+            found.first_channel,
         )
     ]
     duration = f" ({found.samples / found.rate_hz:.3f} s)" if found.rate_hz else ""
-    print_facts(
-        {
-            "Recording": str(path),
-            "Rate": f"{found.rate_hz:.8g} Hz" if found.rate_hz else "not in the file",
-            "Samples": f"{found.samples:,}{duration}",
-            "Channels": "\n".join(channels),
-        }
-    )
+    no_rate = f"unknown: {found.why_no_rate}" if found.why_no_rate else "not in the file"
+    lost = f", with {found.lost_samples:,} samples lost" if found.lost_samples else ""
+    return {
+        "Rate": f"{found.rate_hz:.8g} Hz" if found.rate_hz else f"{no_rate}; give --rate HZ",
+        "Samples": f"{found.samples:,}{duration}",
+        "Gaps": f"{found.gaps:,}{lost}" if found.gaps else "",
+        "Channels": "\n".join(channels),
+    }
 
 
 def _show_model(path: Path, as_json: bool) -> None:

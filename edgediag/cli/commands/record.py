@@ -48,7 +48,9 @@ def command(
     listing = manifest_for(output, manifest, label, specimen)
     with (
         stop_requests() as stopped,
-        closing(source_frames(settings, stopped=stopped, notify=print_note)) as items,
+        closing(
+            source_frames(settings, channel=channel, stopped=stopped, notify=print_note)
+        ) as items,
     ):
         for event in recorder.record(items, listing, print_note):
             if as_json:

@@ -10,7 +10,7 @@ from edgediag.errors import UsageError
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from edgediag.signal.frames import Frame
+    from edgediag.signal.frames import Frame, Gap
 
 _RATE_HZ = 12_000
 _FILE_SECONDS = 10
@@ -27,6 +27,12 @@ def command(
     replay: Annotated[
         Path | None,
         typer.Option(metavar="FILE", readable=False, help="A recording for the board to send."),
+    ] = None,
+    channel: Annotated[
+        str | None,
+        typer.Option(
+            metavar="C", help="Which to replay, of channels that differ in rate or length."
+        ),
     ] = None,
     fault: Annotated[
         str, typer.Option(help="healthy, inner_race, outer_race, ball or cage.")
@@ -51,9 +57,11 @@ def command(
     if replay is not None:
         if not pty or fault != "healthy":
             raise UsageError(f"--replay sends {replay} as it is. Give --pty, and no --fault.")
-        frames = signals.first_seconds(signals.replayed_frames(replay, rate), seconds)
+        frames = signals.first_seconds(signals.replayed_frames(replay, rate, channel), seconds)
         _be_a_board(frames, protocol, str(replay))
         return
+    if channel is not None:
+        raise UsageError("--channel chooses from a recording. Give one with --replay FILE.")
     rate = _RATE_HZ if rate is None else rate
     simulation = Simulation(Condition(rpm, fault), rate_hz=rate, seed=seed)
     subject = f"a simulated 6205 bearing ({fault}) at {rpm:g} rpm"
@@ -66,15 +74,16 @@ def command(
     print_line(f"Wrote {output}: {seconds:g} s of {subject}, in g at {rate:g} Hz.")
 
 
-def _be_a_board(frames: "Iterator[Frame]", protocol: str, subject: str) -> None:
+def _be_a_board(frames: "Iterator[Frame | Gap]", protocol: str, subject: str) -> None:
     from contextlib import closing
     from itertools import chain
 
     from edgediag.cli.interrupts import stop_requests
     from edgediag.cli.output import print_line, print_note
+    from edgediag.signal.frames import Frame
     from edgediag.sources.virtual.board import VirtualBoard
 
-    first = next(frames)
+    first = next(each for each in frames if isinstance(each, Frame))
     with stop_requests() as stopped, closing(VirtualBoard(protocol, first)) as board:
         print_line(board.device)
         print_note(

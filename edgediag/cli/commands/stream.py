@@ -39,7 +39,9 @@ def command(
     )
     with (
         stop_requests() as stopped,
-        closing(source_frames(source, stopped=stopped, notify=print_note)) as items,
+        closing(
+            source_frames(source, channel=channel, stopped=stopped, notify=print_note)
+        ) as items,
     ):
         events = follow(watch, items, source=source.name, max_windows=max_windows)
         show_stream(events, title=source.name, as_json=as_json)

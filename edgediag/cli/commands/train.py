@@ -47,6 +47,7 @@ def command(
     from edgediag.atomic import check_writable
     from edgediag.cli.interrupts import stop_requests
     from edgediag.cli.output import print_note
+    from edgediag.sources.files import RECORDING_SUFFIXES
 
     with needs_extra("train"):
         from edgediag.cli.training_view import TrainingView
@@ -61,7 +62,7 @@ def command(
     build_network(arch, classes=2, window=window)  # Refuses either before any file is read.
     path = output or Path(f"{arch}.pt")
     check_writable(path)
-    if path.suffix.lower() in (".onnx", ".wav", ".csv") or path.resolve() == data.resolve():
+    if path.suffix.lower() in (".onnx", *RECORDING_SUFFIXES) or path.resolve() == data.resolve():
         raise UsageError(f"{path} is no name for a checkpoint. Give -o one that ends in .pt.")
     recipe = Recipe(seed=seed, epochs=epochs or Recipe.epochs, threads=threads)
     corpus = prepare(load_recordings(data, channel=channel), window=window, rate_hz=rate)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import UsageError
-from edgediag.signal.frames import Frame
+from edgediag.signal.frames import Frame, Gap
 from edgediag.sources.binary.encoder import BinaryEncoder
 from edgediag.sources.binary.packet import UNITS, SampleFormat
 
@@ -22,6 +22,8 @@ _OUTBOX_S = 1.0
 # pyserial empties the port as it opens it.
 _BOOT_S = 0.1
 _DRAIN_S = 0.5
+# A recording's longer gaps are sent as breaks of unknown length, so that no one waits them out.
+_LONGEST_GAP_S = 1.0
 
 
 class _Text:
@@ -30,14 +32,20 @@ class _Text:
     def __init__(self, first: Frame) -> None:
         self._line = ",".join(["%.9g"] * len(first.channels)) + "\r\n"
         self._lost = 0
+        self._overflowed = False
 
     def encode(self, samples: Float32Array) -> bytes:
         # Text has no counter, so the loss is marked by a line that cannot be read.
-        notice, self._lost = f"ERR {self._lost} samples lost\r\n" if self._lost else "", 0
+        notice = f"ERR {self._lost} samples lost\r\n" if self._lost else ""
+        notice += "ERR overflow\r\n" if self._overflowed else ""
+        self._lost, self._overflowed = 0, False
         return (notice + self._line * len(samples) % tuple(samples.ravel().tolist())).encode()
 
     def skip(self, count: int) -> None:
         self._lost += count
+
+    def overflow(self) -> None:
+        self._overflowed = True
 
 
 def _binary(first: Frame) -> BinaryEncoder:
@@ -62,6 +70,7 @@ class VirtualBoard:
         if protocol not in PROTOCOLS:
             raise UsageError(f"There is no protocol {protocol!r}. Choose binary or text.")
         self._encoder = _binary(first) if protocol == "binary" else _Text(first)
+        self._rate_hz = first.rate_hz
         self._outbox = bytearray()
         self._master, port = os.openpty()
         self.device = os.ttyname(port)
@@ -72,7 +81,7 @@ class VirtualBoard:
         self._poll = select.poll()
         self._poll.register(self._master, select.POLLOUT)
 
-    def play(self, frames: Iterable[Frame], stopped: Callable[[], bool]) -> Played:
+    def play(self, frames: Iterable[Frame | Gap], stopped: Callable[[], bool]) -> Played:
         """Send the frames, until they end or `stopped` says so."""
         while not (self._has_reader() or stopped()):
             time.sleep(_TICK_S)
@@ -80,6 +89,9 @@ class VirtualBoard:
         sent = dropped = 0
         due = emptied = time.monotonic()
         for frame in frames:
+            if isinstance(frame, Gap):
+                due += self._lose(frame)
+                continue
             step = math.ceil(_TICK_S * frame.rate_hz)
             for start in range(0, len(frame.samples), step):
                 if stopped():
@@ -100,6 +112,14 @@ class VirtualBoard:
     def close(self) -> None:
         """Unplug the board."""
         os.close(self._master)
+
+    def _lose(self, gap: Gap) -> float:
+        """Tell the reader of a gap, and return the seconds to leave for it."""
+        if not gap.lost_samples or gap.lost_samples > _LONGEST_GAP_S * self._rate_hz:
+            self._encoder.overflow()
+            return 0.0
+        self._encoder.skip(gap.lost_samples)
+        return gap.lost_samples / self._rate_hz
 
     def _has_reader(self) -> bool:
         return not any(events & select.POLLHUP for _, events in self._poll.poll(0))

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from edgediag.atomic import replacing
 from edgediag.errors import DataError, UsageError
-from edgediag.signal.frames import Frame
+from edgediag.signal.frames import Frame, Gap
 from edgediag.signal.simulator import Simulation
 from edgediag.sources.files import file_frames
 from edgediag.sources.files.wav_description import Description
@@ -17,6 +18,7 @@ from edgediag.sources.files.wav_writer import WavWriter, check_wav_name
 # Four bytes each, within the 4 GiB that a WAV header can count.
 MAX_SAMPLES = 1_000_000_000
 _BLOCK = 4096
+_Item = TypeVar("_Item", bound=Frame | Gap)
 
 
 def simulated_frames(simulation: Simulation) -> Iterator[Frame]:
@@ -27,25 +29,28 @@ def simulated_frames(simulation: Simulation) -> Iterator[Frame]:
         position += _BLOCK
 
 
-def replayed_frames(path: Path, rate_hz: float | None) -> Iterator[Frame]:
+def replayed_frames(
+    path: Path, rate_hz: float | None, channel: str | None = None
+) -> Iterator[Frame | Gap]:
     """A recording, once."""
     empty = True
-    for frame in file_frames(path, rate_hz):
+    for frame in file_frames(path, rate_hz, channel):
         empty = False
         yield frame
     if empty:
         raise DataError(f"{path} holds no samples. Replay another recording.")
 
 
-def first_seconds(frames: Iterable[Frame], seconds: float | None) -> Iterator[Frame]:
-    """The start of an unbroken signal, or all of it."""
+def first_seconds(frames: Iterable[_Item], seconds: float | None) -> Iterator[_Item | Frame]:
+    """The start of a signal, or all of it."""
     if seconds is not None and not 0 < seconds < math.inf:
         raise UsageError(f"Cannot play {seconds:g} seconds. Give a positive number.")
     for frame in frames:
-        left = None if seconds is None else round(seconds * frame.rate_hz) - frame.first_sample
-        if left is not None and left <= len(frame.samples):
-            yield replace(frame, samples=frame.samples[:left])
-            return
+        if seconds is not None and isinstance(frame, Frame):
+            left = max(round(seconds * frame.rate_hz) - frame.first_sample, 0)
+            if left <= len(frame.samples):
+                yield replace(frame, samples=frame.samples[:left])
+                return
         yield frame
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from edgediag.errors import DataError
+from edgediag.sources.files import RECORDING_SUFFIXES
 from edgediag_export.datasets.labels import one_spelling
 from edgediag_export.datasets.manifest import Entry, read_manifest
 
 _MANIFEST_NAME = "manifest.csv"
-_RECORDING_SUFFIXES = frozenset({".wav"})
+_NOTES = ("readme", "notes", "license", "licence", "manifest.")
 
 
 def list_entries(data: Path) -> list[Entry]:
@@ -37,10 +38,10 @@ def _labelled_folders(root: Path) -> list[Entry]:
         files = [
             each for each in folder.rglob("*") if not _is_hidden(each, root) and each.is_file()
         ]
-        recordings = [each for each in files if each.suffix.lower() in _RECORDING_SUFFIXES]
+        recordings = [each for each in files if _is_recording(each)]
         if not recordings:
             raise DataError(
-                f"{folder} would be a class, but holds no WAV file. Add some or move the folder."
+                f"{folder} would be a class, but holds no recording. Add some or move the folder."
             )
         entries += [Entry(path, folder.name) for path in sorted(recordings, key=_natural_order)]
     if not entries:
@@ -48,6 +49,10 @@ def _labelled_folders(root: Path) -> list[Entry]:
             f"{root} holds neither {_MANIFEST_NAME} nor a subfolder of recordings for each label."
         )
     return entries
+
+
+def _is_recording(path: Path) -> bool:
+    return path.suffix.lower() in RECORDING_SUFFIXES and not path.name.lower().startswith(_NOTES)
 
 
 def _is_hidden(path: Path, root: Path) -> bool:

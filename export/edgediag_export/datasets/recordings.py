@@ -10,9 +10,13 @@ import numpy as np
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, UsageError
 from edgediag.sources.channels import resolve_channels
-from edgediag.sources.files import read
+from edgediag.sources.files import Recording, read
+from edgediag.sources.rates import MAX_RATE_HZ, MIN_RATE_HZ
 from edgediag_export.datasets.listing import list_entries
 from edgediag_export.datasets.manifest import Entry
+
+# A rate that was measured from a file's times is seldom quite the nominal one.
+_RATE_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,8 @@ class LabelledRecording:
     specimen: str | None = None
     name: str = "a recording"
     channel_names: tuple[str, ...] = ()
+    breaks: tuple[int, ...] = ()
+    """The rows of `samples` that follow a gap."""
 
 
 def load_recordings(
@@ -57,14 +63,12 @@ def distinct(recordings: Iterable[LabelledRecording]) -> Iterator[LabelledRecord
 
 
 def _load(entry: Entry, channel: str | None, count: int | None) -> LabelledRecording:
-    recording = read(entry.path)
-    rate_hz = entry.rate_hz or recording.rate_hz
-    if rate_hz is None:
-        raise DataError(f"{entry.path} does not state its rate. Give it in a column named rate.")
+    recording = read(entry.path, channel)
+    rate_hz = _rate_hz(entry, recording)
     if count is None:
         count = 1 if channel is None or channel in recording.channels else channel.count(",") + 1
     try:
-        columns = resolve_channels(channel, recording.channels, count)
+        columns = resolve_channels(channel, recording.channels, count, recording.first_channel)
     except UsageError as error:
         raise UsageError(f"{entry.path}: {error}") from error
     return LabelledRecording(
@@ -74,4 +78,25 @@ def _load(entry: Entry, channel: str | None, count: int | None) -> LabelledRecor
         entry.specimen,
         name=str(entry.path),
         channel_names=tuple(recording.channels[index] for index in columns),
+        breaks=tuple(row for row, _ in recording.gaps),
     )
+
+
+def _rate_hz(entry: Entry, recording: Recording) -> float:
+    listed, own = entry.rate_hz, recording.rate_hz
+    if listed and own and abs(listed - own) > _RATE_TOLERANCE * own:
+        raise DataError(
+            f"The manifest gives {entry.path} a rate of {listed:.8g} Hz, but the file itself says "
+            f"{own:.8g} Hz. Empty that cell, or save the file again with the right rate."
+        )
+    rate_hz = listed or own
+    if rate_hz is None:
+        why = f": {recording.why_no_rate}" if recording.why_no_rate else ""
+        raise DataError(
+            f"{entry.path} does not state its rate{why}. Give it in a manifest's column named rate."
+        )
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise DataError(
+            f"{entry.path} is sampled at {rate_hz:g} Hz, as no vibration is. Leave it out."
+        )
+    return rate_hz

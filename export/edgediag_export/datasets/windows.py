@@ -1,9 +1,8 @@
 """Labelled windows, cut and checked exactly as the runtime would."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError
 from edgediag.signal.quality import find_fault
-from edgediag.signal.windowing import Windower
+from edgediag.signal.windowing import Window, Windower
 from edgediag_export.datasets.labels import name_key
 from edgediag_export.datasets.recordings import LabelledRecording, distinct, load_recordings
 
@@ -70,18 +69,9 @@ class WindowedData:
 def cut(recording: LabelledRecording, label: int, rate_hz: float, window: int) -> CutRecording:
     """Resample, cut without overlap, and drop the windows that the runtime would not classify."""
     channels = recording.samples.shape[1]
-    windower = Windower(
-        from_hz=recording.rate_hz,
-        to_hz=rate_hz,
-        channels=channels,
-        length=window,
-        hop=window,
-        start_s=0,
-    )
     kept = {}
     skipped: Counter[str] = Counter()
-    pieces = chain(list(windower.push(recording.samples)), windower.finish())
-    for number, piece in enumerate(pieces):
+    for number, piece in _numbered_windows(recording, rate_hz, window):
         if fault := find_fault(piece.source_samples) or find_fault(piece.samples):
             skipped[fault.value] += 1
         else:
@@ -90,6 +80,25 @@ def cut(recording: LabelledRecording, label: int, rate_hz: float, window: int) -
         skipped[TOO_SHORT] = 1
     windows = np.array(list(kept.values()), np.float32).reshape(-1, channels, window)
     return CutRecording(windows, list(kept), label, recording.specimen, skipped)
+
+
+def _numbered_windows(
+    recording: LabelledRecording, rate_hz: float, window: int
+) -> Iterator[tuple[int, Window]]:
+    number = 0
+    for run in np.split(recording.samples, recording.breaks):
+        windower = Windower(
+            from_hz=recording.rate_hz,
+            to_hz=rate_hz,
+            channels=run.shape[1],
+            length=window,
+            hop=window,
+            start_s=0,
+        )
+        pieces = [*windower.push(run), *windower.finish()]
+        yield from enumerate(pieces, number)
+        # Training joins windows whose numbers follow each other, so a gap takes up a number.
+        number += len(pieces) + 1
 
 
 def gather(recordings: Sequence[CutRecording]) -> LabelledWindows:

@@ -9,13 +9,13 @@ import numpy as np
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError, UsageError
 from edgediag.inference.classifier import Classifier
+from edgediag.sources.files import RECORDING_SUFFIXES
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.datasets.windows import LabelledWindows, WindowedData, load_windows
 from edgediag_export.training.metrics import Metrics, confusion_matrix
 
 MAX_SNR_DB = 100
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt")
-_DATA_SUFFIXES = (".csv", ".wav")
 _ZIP_MAGIC = b"PK"
 
 
@@ -45,7 +45,7 @@ class Scorer:
 
 def open_scorer(path: Path) -> Scorer:
     """Open a checkpoint or an ONNX file. Only a checkpoint needs torch."""
-    if path.is_dir() or path.suffix.lower() in _DATA_SUFFIXES:
+    if path.is_dir() or path.suffix.lower() in RECORDING_SUFFIXES:
         raise UsageError(f"{path} is not a model. Give the checkpoint or ONNX file, then the data.")
     if _is_checkpoint(path):
         return _checkpoint_scorer(path)
