@@ -9,8 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
-
+from edgediag.sources.charset import encoding_of
 from edgediag.sources.files.limits import MAX_CHANNELS
 
 SIGNATURE = b"LabVIEW Measurement"
@@ -117,5 +116,5 @@ def _columns(headings: list[bytes], tags: dict[bytes, list[bytes]]) -> list[Colu
 
 
 def _decoded(cells: list[bytes]) -> list[str]:
-    text = from_bytes(b"\n".join(cells), cp_isolation=["utf_8", "latin_1"], threshold=100).best()
-    return [cell.strip() for cell in str(text).split("\n")]
+    joined = b"\n".join(cells)
+    return [cell.strip() for cell in joined.decode(encoding_of(joined), "replace").split("\n")]
