@@ -1,0 +1,1 @@
+"""Running unattended: many measuring points, their history, and outputs to the plant."""
