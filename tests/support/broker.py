@@ -60,6 +60,9 @@ class Broker:
         self.thaw()
         self._process.wait()
 
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
+
     def freeze(self):
         """Keep connections open and answer nothing, as behind a pulled cable."""
         self._process.send_signal(signal.SIGSTOP)
