@@ -42,6 +42,8 @@ CAUSE_CODES = {
     "ramp": 33,
     "sensor_settling": 34,
     "stalled": 40,
+    "starting": 41,
+    "device": 42,
 }
 _ZONE_CODES = {"A": 1, "B": 2, "C": 3, "D": 4}
 _SCALES = {
