@@ -114,3 +114,7 @@ OwnModelOption = Annotated[
 ReportOption = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page to forward.")
 ]
+ConfigArgument = Annotated[
+    Path, typer.Argument(metavar="CONFIG.toml", readable=False, help="The service's config.")
+]
+PointArgument = Annotated[str, typer.Argument(metavar="POINT", help="A measuring point's name.")]

@@ -1,6 +1,6 @@
 """One measuring point, watched: the network's windows and the monitor's state from one signal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -20,7 +20,10 @@ _STANDING_STILL = Verdict(UNKNOWN, "stopped", STOPPED.message)
 
 
 class Watch:
-    """Used like `Pipeline`. Store `monitor.memory`, and pass it back to carry on from there."""
+    """Used like `Pipeline`. Store `monitor.memory`, and pass it back to carry on from there.
+
+    `on_reading` is called with each reading, once the monitor has taken it.
+    """
 
     def __init__(
         self,
@@ -31,8 +34,10 @@ class Watch:
         channel: str | None = None,
         hop: int | None = None,
         sensitivity: float | None = None,
+        on_reading: Callable[[Reading], None] = lambda _: None,
     ) -> None:
         check_model(classifier, settings)
+        self._on_reading = on_reading
         self.monitor = Monitor(settings, memory)
         self._pipeline = Pipeline(classifier, channel=channel, hop=hop)
         self._cutter = Cutter(
@@ -107,6 +112,7 @@ class Watch:
     def _read(self, reading: Reading | None) -> Iterator[StateEvent]:
         if reading is not None:
             self.monitor.take(reading, self._network)
+            self._on_reading(reading)
             yield from self._announce(reading.end_s)
 
     def _announce(self, t: float) -> Iterator[StateEvent]:

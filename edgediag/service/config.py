@@ -25,7 +25,8 @@ from edgediag.service.sections import (
 
 DEFAULT_STATE_DIR = Path("/var/lib/edgediag")
 MAX_CONFIG_BYTES = 1 << 20
-MAX_POINTS = 256
+# pyserial takes five file handles a port, and fails on any above 1023.
+MAX_POINTS = 128
 _OUTPUTS: dict[str, type[Section]] = {
     "mqtt": MqttSection,
     "prometheus": PrometheusSection,
@@ -98,7 +99,7 @@ def _config(document: dict[str, Any], folder: Path) -> Config:
     config = _convert(document, Config, "", folder)
     if not isinstance(tables, list) or not 1 <= len(tables) <= MAX_POINTS:
         raise UsageError(
-            f"Give 1 to {MAX_POINTS} measuring points, each under a line [[point]] with two brackets."
+            f"Give 1 to {MAX_POINTS} points, each under a line [[point]] with two brackets."
         )
     points = tuple(_point(table, number, folder) for number, table in enumerate(tables, 1))
     _check_distinct(points)

@@ -28,7 +28,9 @@ class WavWriter:
     libsndfile finishes the header only on closing. Here it is rewritten after every block.
     """
 
-    def __init__(self, path: Path, description: Description, *, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(
+        self, path: Path, description: Description, *, max_bytes: int = MAX_BYTES, mode: int = 0o666
+    ) -> None:
         self.path = path
         self.description = description
         self.samples = 0
@@ -36,7 +38,7 @@ class WavWriter:
         self._row_bytes = _VALUE_BYTES * len(description.channels)
         self._data_start = len(self._header())
         self._most_samples = (max_bytes - self._data_start) // self._row_bytes
-        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
 
     @property
     def room(self) -> int:

@@ -1,0 +1,1 @@
+"""The state folder: baselines, events and trends in SQLite, and waveforms beside them."""

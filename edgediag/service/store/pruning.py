@@ -1,0 +1,44 @@
+"""Keeping the database and the waveforms under the size cap."""
+
+from edgediag.service.store.database import Database
+from edgediag.service.store.waveforms import saved_waveforms
+
+# Going below the cap makes pruning rare, which spares the card.
+_TARGET_SHARE = 0.9
+# Without it, a year of waveforms would leave no trend at all.
+_DATABASE_SHARE = 0.1
+_ROWS_A_STEP = 1000
+_UNDELIVERED_ALARM = "kind = 'state' AND standing IS NOT NULL AND sequence > ?"
+
+
+class Pruner:
+    """Works in small steps, so that lowering the cap does not hold up the monitoring."""
+
+    def __init__(self, database: Database, cap_bytes: float) -> None:
+        self._database, self._cap_bytes = database, cap_bytes
+        self._under_way = False
+
+    def step(self, delivered: int) -> bool:
+        """Delete a little if need be, and say whether it did. Alarms after `delivered` stay."""
+        limit = self._cap_bytes * (_TARGET_SHARE if self._under_way else 1)
+        waveforms = saved_waveforms(self._database.path.parent)
+        size = self._database.size()
+        self._under_way = size + sum(path.stat().st_size for _, path in waveforms) > limit
+        if not self._under_way:
+            return False
+        if size > _DATABASE_SHARE * self._cap_bytes and self._delete_oldest("trends"):
+            return True
+        if waveforms:
+            sequence, path = waveforms[0]
+            path.unlink()
+            with self._database.writing() as link:
+                link.execute("UPDATE events SET waveform = NULL WHERE sequence = ?", (sequence,))
+            return True
+        self._under_way = self._delete_oldest("events", f"NOT ({_UNDELIVERED_ALARM})", delivered)
+        return self._under_way
+
+    def _delete_oldest(self, table: str, condition: str = "1", *values: object) -> bool:
+        oldest = f"SELECT sequence FROM {table} WHERE {condition} ORDER BY sequence LIMIT ?"
+        with self._database.writing() as link:
+            statement = f"DELETE FROM {table} WHERE sequence IN ({oldest})"
+            return link.execute(statement, (*values, _ROWS_A_STEP)).rowcount > 0
