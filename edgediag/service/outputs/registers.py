@@ -44,6 +44,11 @@ CAUSE_CODES = {
     "stalled": 40,
     "starting": 41,
     "device": 42,
+    "silent": 43,
+    "gaps": 44,
+    "hung": 45,
+    "ended": 46,
+    "error": 47,
 }
 _ZONE_CODES = {"A": 1, "B": 2, "C": 3, "D": 4}
 _SCALES = {
