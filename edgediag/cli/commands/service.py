@@ -1,0 +1,41 @@
+"""`edgediag service`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgediag.cli.options import ConfigArgument
+
+command = typer.Typer(help="Run a config under systemd, from every boot.", no_args_is_help=True)
+
+
+@command.command("unit")
+def print_unit(config: ConfigArgument) -> None:
+    """Print the unit that `install` would write."""
+    from edgediag.service.needs import read_needs
+    from edgediag.service.unit import render_unit
+
+    # systemd reads UTF-8, whatever the locale.
+    sys.stdout.buffer.write(render_unit(read_needs(config)).encode())
+
+
+@command.command("install")
+def install_unit(
+    config: ConfigArgument,
+    root: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Install into this system image, and start nothing."),
+    ] = None,
+) -> None:
+    """Add the service's user and unit, and start it. Repeat it after changing the config."""
+    from edgediag.cli.output import print_line, print_note
+    from edgediag.service.install import install
+
+    for path in install(config, root or Path("/"), start=root is None):
+        print_note(f"The service needs {path}, which is not there yet.")
+    if root is None:
+        print_line("The service is running. To follow it, run: journalctl -u edgediag -f")
+    else:
+        print_line(f"The service is installed in {root}, and starts when that system boots.")

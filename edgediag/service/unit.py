@@ -1,0 +1,132 @@
+"""The systemd unit. docs/deploy.md says which protections are left out, and why."""
+
+from pathlib import Path
+
+from edgediag.errors import UsageError
+from edgediag.service.config import DEFAULT_STATE_DIR
+from edgediag.service.needs import Needs
+
+UNIT_NAME = "edgediag.service"
+USER = "edgediag"
+IIO_GROUP = "plugdev"
+ENVIRONMENT_FILE = Path("/etc/edgediag/environment")
+HEADER = "# Written by edgediag. To change it, use `systemctl edit edgediag`."
+_FIRST_OPEN_PORT = 1024
+
+_UNIT = """\
+{header}
+# It fits the config as it was. After changing that, run `edgediag service install` again.
+
+[Unit]
+Description=edgediag bearing monitor
+# Not network-online.target: monitoring must not wait for a network.
+After=network.target
+RequiresMountsFor={mounts}
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={python} -I -X faulthandler -m edgediag run {config}
+SyslogIdentifier=edgediag
+TimeoutStartSec=300
+WatchdogSec=60
+Restart=always
+RestartSec=5
+# The watchdog aborts the process. Its stacks go to the journal, and no core to the SD card.
+LimitCORE=0
+
+User={user}
+Group={user}
+# These groups alone decide which devices open. DeviceAllow=, which ProtectClock= implies, would
+# shut out any device whose driver is loaded after the start.
+SupplementaryGroups={groups}
+UMask=0027
+{fitted}
+
+NoNewPrivileges=yes
+ProtectSystem=strict
+ProtectProc=invisible
+ProtectControlGroups=yes
+ProtectKernelLogs=yes
+ProtectKernelModules=yes
+ProtectHostname=yes
+LockPersonality=yes
+RemoveIPC=yes
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallFilter=~@privileged
+SystemCallErrorNumber=EPERM
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def device_groups(needs: Needs) -> tuple[str, ...]:
+    """The groups that own serial ports, sound cards and, by our udev rule, IIO devices."""
+    return ("dialout", "audio", *([IIO_GROUP] if needs.iio else []))
+
+
+def render_unit(needs: Needs) -> str:
+    """A unit that allows what `needs` lists, and little else."""
+    if unusable := set("\"'\\$").intersection(str(needs.python)):
+        raise UsageError(
+            f"systemd cannot start {needs.python}, whose path holds {' and '.join(unusable)}. "
+            "Install edgediag in a folder such as /opt/edgediag."
+        )
+    return _UNIT.format(
+        header=HEADER,
+        mounts=" ".join(map(_quoted, (needs.python, needs.config, needs.state_dir))),
+        python=_quoted(needs.python),
+        # Only a command's arguments expand variables.
+        config=_quoted(needs.config).replace("$", "$$"),
+        user=USER,
+        groups=" ".join(device_groups(needs)),
+        fitted="\n".join([*_file_access(needs), *_network_access(needs)]),
+    )
+
+
+def _file_access(needs: Needs) -> list[str]:
+    if needs.state_dir == DEFAULT_STATE_DIR:
+        lines = [f"StateDirectory={DEFAULT_STATE_DIR.name}", "StateDirectoryMode=0750"]
+    else:
+        lines = [f"ReadWritePaths={_quoted(needs.state_dir)}"]
+    in_home = needs.reaches_into("/home", "/root", "/run/user")
+    if in_home:
+        # So that `~` in the config means to the service what it means now.
+        lines.append(f"Environment={_quoted(f'HOME={Path.home()}')}")
+    in_tmp = needs.reaches_into("/tmp", "/var/tmp")
+    return [
+        *lines,
+        f"ProtectHome={'read-only' if in_home else 'yes'}",
+        "ReadWritePaths=/tmp /var/tmp" if in_tmp else "PrivateTmp=yes",
+        # It makes /sys read-only, where an IIO device is set up.
+        f"ProtectKernelTunables={'no' if needs.iio else 'yes'}",
+        *([f"EnvironmentFile={ENVIRONMENT_FILE}"] if needs.password_env else []),
+    ]
+
+
+def _network_access(needs: Needs) -> list[str]:
+    # Modbus is usually on port 502.
+    low_port = any(port < _FIRST_OPEN_PORT for port in needs.listens_on)
+    capability = "CAP_NET_BIND_SERVICE" if low_port else ""
+    lines = [f"CapabilityBoundingSet={capability}", f"AmbientCapabilities={capability}"]
+    if needs.network:
+        # The C library lists the interfaces over netlink when it resolves a name.
+        return [*lines, "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK"]
+    return [*lines, "RestrictAddressFamilies=AF_UNIX", "PrivateNetwork=yes", "IPAddressDeny=any"]
+
+
+def _quoted(path: Path | str) -> str:
+    """One word. Lists of paths, unlike commands, have no escape for a control character."""
+    text = str(path)
+    if not text.isprintable():
+        raise UsageError(
+            f"A unit cannot hold the path {text!r}, which has a line break or another character "
+            "that cannot be printed. Rename it."
+        )
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
+    return f'"{escaped}"'
