@@ -2,12 +2,57 @@
 
 import sys
 from itertools import takewhile
+from typing import Annotated
+
+import typer
 
 from edgediag.cli.options import JsonOption
+from edgediag.errors import EdgediagError, UsageError
 
 
-def command(as_json: JsonOption = False) -> None:
+def command(
+    as_json: JsonOption = False,
+    web: Annotated[
+        bool, typer.Option("--web", help="Show the service's status page for a simulated plant.")
+    ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, metavar="N", help="The port for --web, 8080 by default."),
+    ] = None,
+) -> None:
     """Watch a simulated motor's baseline being learned, and then its bearing fail."""
+    if web and as_json:
+        raise UsageError("--web has no --json. Its page serves overview.json instead.")
+    if port is not None and not web:
+        raise UsageError("--port is the status page's port. Add --web.")
+    if web:
+        _serve_plant(port)
+    else:
+        _show_motor(as_json)
+
+
+def _serve_plant(port: int | None) -> None:
+    from edgediag.cli.interrupts import stop_requests
+    from edgediag.cli.output import print_line
+    from edgediag.service.demo import LAPSED_MINUTES, run_plant
+    from edgediag.service.sections import WebSection
+
+    web = WebSection() if port is None else WebSection(port=port)
+
+    def invite() -> None:
+        print_line("The service is watching simulated machines. No sensor is read.")
+        print_line(f"Their last {LAPSED_MINUTES} minutes pass in seconds, and then time is real.")
+        print_line(f"Open http://{web.bind}:{web.port}/ and press Ctrl-C here to end.")
+
+    try:
+        with stop_requests() as stopped:
+            run_plant(web, invite, stopped)
+    except EdgediagError as error:
+        # The demo has an option where the service has keys.
+        raise type(error)(str(error).replace("web.bind or web.port", "it with --port")) from error
+
+
+def _show_motor(as_json: bool) -> None:
     from edgediag.cli.interrupts import stop_requests
     from edgediag.cli.output import print_line, print_note
     from edgediag.cli.rendering import show_stream

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from edgediag.diagnosis.alarm import SIGNIFICANT_DB
+from edgediag.service.figures import TREND_ROW_S
 from edgediag.service.records import PointView, TrendRow
 from edgediag.service.web.plot import Scale, path, scale_for
 
 MOST_ROWS = 300
-_ROW_S = 60
 # Thinning keeps any one row of each stretch, so neighbours can lie two stretches apart.
 _GAP_STRETCHES = 2.5
 _SHORTEST_S = 60
@@ -50,10 +50,10 @@ def trend_charts(stored: Sequence[TrendRow], point: PointView, now: float, span_
     """The last `span_s` up to the present reading, or as much of it as there is history for."""
     present = {name: getattr(point, name) for name in TrendRow.__struct_fields__ if name != "time"}
     rows = [*stored, TrendRow(time=now, **present)]
-    stretch_s = max(_ROW_S, span_s / MOST_ROWS)
     times, jumps = _in_order(rows)
     timed = [(time, row) for time, row in zip(times, rows, strict=True) if time >= now - span_s]
     across = Scale(min(timed[0][0], now - _SHORTEST_S), now, span_s)
+    stretch_s = TREND_ROW_S * math.ceil((now - across.low) / MOST_ROWS / TREND_ROW_S)
 
     runs: list[list[tuple[float, TrendRow]]] = []
     before = -math.inf
@@ -90,8 +90,8 @@ def _in_order(rows: Sequence[TrendRow]) -> tuple[list[float], set[float]]:
     for row in reversed(rows[:-1]):
         overlap = row.time - shift - times[-1]
         # The history may be a moment newer than the overview that gave the present.
-        if overlap > _ROW_S / 4:
-            shift += overlap + _ROW_S
+        if overlap > TREND_ROW_S / 4:
+            shift += overlap + TREND_ROW_S
             jumps.add(row.time - shift)
         times.append(min(row.time - shift, times[-1]))
     return times[::-1], jumps

@@ -1,0 +1,127 @@
+"""The real service on a simulated plant, to show its status page."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from edgediag.service.clock import Clock
+from edgediag.service.config import Config
+from edgediag.service.figures import TREND_ROW_S
+from edgediag.service.point_section import PointSection
+from edgediag.service.sections import WebSection
+from edgediag.service.supervisor import Service
+from edgediag.signal.frames import Frame, Gap
+from edgediag.signal.simulator import Condition, Schedule, Simulation
+
+SITE = "Simulated plant"
+LAPSED_MINUTES = 30
+"""So that there is a trend to see, the demo begins with a second of signal for each of these."""
+_RATE_HZ = 20_000
+_LEARNING_READINGS = 5
+_NAP_S = 0.005
+
+
+@dataclass(frozen=True)
+class _Machine:
+    """Its times are seconds of signal."""
+
+    name: str
+    rpm: float
+    schedule: Schedule
+    unplugged_s: float = math.inf
+
+
+def _steady(name: str, rpm: float, unplugged_s: float = math.inf) -> _Machine:
+    return _Machine(name, rpm, Schedule((0, Condition(rpm))), unplugged_s)
+
+
+def _failing(name: str, rpm: float, fault: str, *stages: tuple[float, float]) -> _Machine:
+    conditions = ((time_s, Condition(rpm, fault, severity)) for time_s, severity in stages)
+    return _Machine(name, rpm, Schedule(*conditions))
+
+
+_MACHINES = (
+    _failing("Feed pump", 1800, "outer_race", (9, 0), (10, 0.3), (18, 0.5), (25, 1.5), (900, 3)),
+    _failing("Exhaust fan", 1480, "inner_race", (32, 0), (33, 0.5)),
+    _steady("Cooling pump", 1780),
+    _steady("Compressor", 2950),
+    _Machine("Conveyor", 1450, Schedule((17, Condition(1450)), (18, Condition(0)))),
+    _steady("Mixer", 1470, unplugged_s=22),
+)
+
+
+class _TimeLapse:
+    """A clock that starts in the past and is moved on a minute at a time until it is right."""
+
+    def __init__(self) -> None:
+        self.minutes = 0
+        self.released_s = 0
+        self.live_since_s = math.inf
+        self.clock = Clock(
+            wall=lambda: time.time() - self._behind_s(),
+            steady=lambda: time.monotonic() - self._behind_s(),
+        )
+
+    def signal_s(self) -> float:
+        """How much signal the sensors may have given by now."""
+        return self.released_s + max(time.monotonic() - self.live_since_s, 0)
+
+    def _behind_s(self) -> float:
+        return (LAPSED_MINUTES - self.minutes) * TREND_ROW_S
+
+
+class _SimulatedSensor:
+    """Stands in for a `Source`, and gives a second at a time."""
+
+    ended = False
+
+    def __init__(self, machine: _Machine, lapse: _TimeLapse, seed: int) -> None:
+        self._simulation = Simulation(machine.schedule, rate_hz=_RATE_HZ, seed=seed)
+        self._lapse, self._unplugged_s = lapse, machine.unplugged_s
+        self._given_s = 0
+        self.taken_s = 0
+        """What the service has been handed for certain, since it has asked for more."""
+
+    def poll(self, timeout_s: float = 0) -> list[Frame | Gap]:
+        self.taken_s = start_s = self._given_s
+        if start_s + 1 > self._lapse.signal_s():
+            return []
+        self._given_s += 1
+        if start_s < self._unplugged_s:
+            samples = self._simulation.read(_RATE_HZ)[:, None]
+            return [Frame(samples, _RATE_HZ, start_s * _RATE_HZ, ("acceleration",), ("g",))]
+        just_now = start_s < self._unplugged_s + 1
+        return [Gap(None, "The sensor was unplugged.", offline=True)] if just_now else []
+
+    def close(self) -> None:
+        self.ended = True
+
+
+def run_plant(web: WebSection, listening: Callable[[], None], stopped: Callable[[], bool]) -> None:
+    """Serve until `stopped` says so, and leave nothing behind."""
+    lapse = _TimeLapse()
+    sensors = {each.name: _SimulatedSensor(each, lapse, n) for n, each in enumerate(_MACHINES)}
+    points = tuple(
+        PointSection(
+            name=each.name, port="simulated", rpm=each.rpm, bearing="6205", learn=_LEARNING_READINGS
+        )
+        for each in _MACHINES
+    )
+    with TemporaryDirectory(prefix="edgediag-demo-") as folder:
+        config = Config(state_dir=Path(folder), site=SITE, points=points, web=web)
+        with Service(config, sensors, clock=lapse.clock) as service:
+            listening()
+            for minute in range(1, LAPSED_MINUTES + 1):
+                # A point that had nothing to read when the clock moved would count as silent.
+                lapse.released_s = minute
+                while not stopped() and any(each.taken_s < minute for each in sensors.values()):
+                    time.sleep(_NAP_S)
+                if stopped():
+                    return
+                lapse.minutes = minute
+                service.step()
+            lapse.live_since_s = time.monotonic()
+            service.run(stopped)
