@@ -18,6 +18,7 @@ from edgediag.inference.card import Provenance
 from edgediag.inference.novelty import Familiar, NoveltyCheck
 from edgediag_export.models import build_network
 from edgediag_export.models.standardise import standardise
+from edgediag_export.training.fitting import Epoch
 
 FORMAT_KEY = "edgediag_checkpoint"
 FORMAT_VERSION = 1
@@ -44,6 +45,8 @@ class Checkpoint:
     familiar: Familiar | None = None
     """Without it, export learns it from the calibration windows."""
     min_confidence: float = 0.0
+    history: tuple[Epoch, ...] = ()
+    """Every epoch that ran. The weights are those of the last one marked `best`."""
 
     def network(self) -> nn.Module:
         """The trained network in eval mode, from standardised windows to logits."""
@@ -64,6 +67,7 @@ class _Header(msgspec.Struct):
     provenance: Provenance
     familiar: Familiar | None = None
     min_confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+    history: tuple[Epoch, ...] = ()
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:

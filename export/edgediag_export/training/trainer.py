@@ -74,15 +74,17 @@ def train(
     with cpu_threads(recipe.threads):
         split = _split(corpus, corpus.recordings, recipe)
         interrupted = False
+        history: list[Epoch] = []
         try:
             observer.stage(KNOWN_BEARINGS, recipe.epochs * recipe.steps_per_epoch)
-            for trained in _improvements(corpus, split, arch, recipe, observer):
+            for trained in _improvements(corpus, split, arch, recipe, observer, history):
                 keep(trained.checkpoint)
         except KeyboardInterrupt:
             if trained is None:
                 raise
             interrupted = True
         assert trained is not None
+        trained = replace(trained, checkpoint=replace(trained.checkpoint, history=tuple(history)))
         trained = _with_score(trained, KNOWN_BEARINGS, trained.checkpoint, split.test, recipe)
         keep(trained.checkpoint)
         if score_specimens and not interrupted:
@@ -100,9 +102,12 @@ def _split(corpus: Corpus, recordings: list[CutRecording], recipe: Recipe) -> Sp
 
 
 def _improvements(
-    corpus: Corpus, split: Split, arch: str, recipe: Recipe, observer: Observer
+    corpus: Corpus, split: Split, arch: str, recipe: Recipe, observer: Observer, log: list[Epoch]
 ) -> Iterator[Trained]:
-    """Train one network, yielding it after each epoch that is the best so far."""
+    """Train one network, yielding it after each epoch that is the best so far.
+
+    Every epoch is added to `log`.
+    """
     rng = np.random.default_rng(recipe.seed)
     torch.manual_seed(recipe.seed)
     network = build_network(
@@ -116,6 +121,7 @@ def _improvements(
     limited = [Stretch(band_limit(each.samples), each.label) for each in split.training]
     batches = training_batches(limited, corpus.window, recipe, rng)
     for epoch in fit(network, batches, validation, recipe, observer.step):
+        log.append(epoch)
         if epoch.best:
             checkpoint = Checkpoint(
                 arch=arch,
@@ -130,6 +136,7 @@ def _improvements(
                 check_windows=check.samples,
                 check_labels=check.labels,
                 familiar=familiar,
+                history=tuple(log),
             )
             yield Trained(checkpoint, epoch.number, {})
         observer.epoch(epoch)
@@ -172,6 +179,6 @@ def _with_specimen_score(
     kept, unseen, names = held_out
     split = _split(corpus, kept, recipe)
     observer.stage(UNSEEN_BEARINGS, recipe.epochs * recipe.steps_per_epoch)
-    *_, best = _improvements(corpus, split, trained.checkpoint.arch, recipe, observer)
+    *_, best = _improvements(corpus, split, trained.checkpoint.arch, recipe, observer, [])
     scored = _with_score(trained, UNSEEN_BEARINGS, best.checkpoint, unseen, recipe)
     return replace(scored, held_out_specimens=tuple(names))
