@@ -17,7 +17,7 @@ def check_destination(path: Path, *inputs: Path) -> None:
     check_writable(path)
     for each in inputs:
         if path.exists() and each.exists() and path.samefile(each):
-            raise UsageError(f"The report would replace the recording {each}. Choose another name.")
+            raise UsageError(f"The report would replace its input {each}. Choose another name.")
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"A report is a web page, so {path} must end in .html.")
 

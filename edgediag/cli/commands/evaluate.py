@@ -7,7 +7,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from edgediag.cli.options import ChannelOption, JsonOption
+from edgediag.cli.options import ChannelOption, JsonOption, ReportOption
 from edgediag.errors import UsageError, needs_extra
 
 _CLEAN = "clean"
@@ -50,11 +50,20 @@ def _evaluate(
         ),
     ] = None,
     channel: ChannelOption = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the noise.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the noise and t-SNE.")] = 0,
+    report: ReportOption = None,
+    stage: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A stage of the network for the report's t-SNE and heat maps. Repeat it for more. "
+            "Default: the input, the middle and the last features.",
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on labelled recordings."""
-    from edgediag.cli.output import print_json, print_line
+    from edgediag.cli.output import print_json, print_line, print_note
     from edgediag.cli.scores import headline, print_confusion
     from edgediag_export.datasets.windows import describe_skipped
     from edgediag_export.training.evaluation import check_snr, open_scorer, score
@@ -62,22 +71,35 @@ def _evaluate(
     levels = [_snr_db(text) for text in snr or [_CLEAN]]
     for snr_db in filter(None, levels):
         check_snr(snr_db)
+    if report is not None:
+        with needs_extra("analysis"):
+            from edgediag.reports.page import check_destination
+            from edgediag_export.figures.evaluation_report import EvaluationReport
+        check_destination(report, model, data)
+    elif stage:
+        raise UsageError("--stage chooses what a report shows. Add --report FILE.html.")
     with needs_extra("train"):
         scorer = open_scorer(model)
+    page = EvaluationReport(scorer, stage or (), seed) if report else None
     found = scorer.windows_of(data, channel)
     if not as_json:
         print_line(f"{model} on {data}, channel {', '.join(found.channel_names)}")
         print_line("Every window counts, so any that the model learned from flatter the score.")
         if found.skipped:
             print_line(f"Not scored: {describe_skipped(found.skipped)}.")
+    scores = []
     for level in levels:
         metrics = score(scorer.predict, found.windows, scorer.labels, level, seed)
+        scores.append(metrics)
         if as_json:
             print_json({"type": "score", **metrics.summary(), "skipped": found.skipped})
         else:
             print_line("")
             print_line(headline(metrics))
             print_confusion(metrics)
+    if report and page:
+        page.write(report, model, data, found, scores)
+        print_note(f"Wrote {report}.")
 
 
 def _snr_db(text: str) -> float | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from edgediag.sources.files import RECORDING_SUFFIXES
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.datasets.windows import LabelledWindows, WindowedData, load_windows
 from edgediag_export.training.metrics import Metrics, confusion_matrix
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from edgediag_export.training.fitting import Epoch
 
 MAX_SNR_DB = 100
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt")
@@ -29,6 +35,10 @@ class Scorer:
     window: int
     channels: int
     predict: Callable[[Float32Array], Float32Array]
+    architecture: str = ""
+    network: "nn.Module | None" = None
+    """Only a checkpoint has a network to look into, and a history."""
+    history: tuple["Epoch", ...] = ()
 
     def windows_of(self, data: Path, channel: str | None = None) -> WindowedData:
         """The windows that the runtime would give this model from `DATA`."""
@@ -58,6 +68,7 @@ def open_scorer(path: Path) -> Scorer:
         card.window,
         card.channels,
         lambda windows: np.stack([classifier.predict(window) for window in windows]),
+        card.architecture,
     )
 
 
@@ -112,4 +123,7 @@ def _checkpoint_scorer(path: Path) -> Scorer:
         checkpoint.window,
         checkpoint.channels,
         predict,
+        checkpoint.arch,
+        network,
+        checkpoint.history,
     )
