@@ -1,32 +1,38 @@
 """LiMS-MFormer (Machines 14(1):32, 2025). docs/networks.md gives our reading."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from edgediag_export.models.ghost import MultiScaleGhost
 
-_WIDTH = 48
+WIDTH = 48
 _TOKENS = 16
 # Longest first, so that once merged the last channels have outer taps of zero to skip.
-_KERNEL_SIZES = (7, 5, 3, 1)
+KERNEL_SIZES = (7, 5, 3, 1)
+
+ScaleModule = Callable[[int, int], nn.Module]
+"""Makes a multi-scale module, given its input channels and its block's dilation."""
+
+
+def _ghost_module(inputs: int, dilation: int) -> nn.Module:
+    return MultiScaleGhost(inputs, WIDTH // (2 * len(KERNEL_SIZES)), KERNEL_SIZES, dilation)
 
 
 def _projection(inputs: int) -> nn.Module:
-    return nn.Sequential(nn.Conv1d(inputs, _WIDTH, 1, bias=False), nn.BatchNorm1d(_WIDTH))
+    return nn.Sequential(nn.Conv1d(inputs, WIDTH, 1, bias=False), nn.BatchNorm1d(WIDTH))
 
 
 class ResidualBlock(nn.Module):
     """Two dilated multi-scale modules around a shortcut, then average pooling."""
 
-    def __init__(self, inputs: int, dilation: int, pool: int) -> None:
+    def __init__(self, inputs: int, dilation: int, pool: int, module: ScaleModule) -> None:
         super().__init__()
-        half = _WIDTH // (2 * len(_KERNEL_SIZES))
         self.body = nn.Sequential(
-            MultiScaleGhost(inputs, half, _KERNEL_SIZES, dilation),
-            MultiScaleGhost(_WIDTH, half, _KERNEL_SIZES, dilation),
-            _projection(_WIDTH),
+            module(inputs, dilation), module(WIDTH, dilation), _projection(WIDTH)
         )
-        self.shortcut = nn.Identity() if inputs == _WIDTH else _projection(inputs)
+        self.shortcut = nn.Identity() if inputs == WIDTH else _projection(inputs)
         self.pool = nn.AvgPool1d(pool)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -39,12 +45,12 @@ class MultiDimensionalAttention(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.score = nn.Linear(_WIDTH, 1, bias=False)
-        self.key = nn.Linear(_WIDTH, _WIDTH, bias=False)
-        self.value = nn.Linear(_WIDTH, _WIDTH, bias=False)
-        self.channel_gate = nn.Linear(_WIDTH, _WIDTH, bias=False)
-        self.position_gate = nn.Conv1d(_WIDTH, 1, 7, padding=3, bias=False)
-        self.output = nn.Linear(_WIDTH, _WIDTH, bias=False)
+        self.score = nn.Linear(WIDTH, 1, bias=False)
+        self.key = nn.Linear(WIDTH, WIDTH, bias=False)
+        self.value = nn.Linear(WIDTH, WIDTH, bias=False)
+        self.channel_gate = nn.Linear(WIDTH, WIDTH, bias=False)
+        self.position_gate = nn.Conv1d(WIDTH, 1, 7, padding=3, bias=False)
+        self.output = nn.Linear(WIDTH, WIDTH, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         context = self.score(tokens).transpose(1, 2).softmax(-1) @ self.key(tokens)
@@ -58,12 +64,14 @@ class MultiDimensionalAttention(nn.Module):
 class EncoderLayer(nn.Module):
     """Attention and a feed-forward network, each with a shortcut and layer normalisation."""
 
-    def __init__(self) -> None:
+    def __init__(self, attention: nn.Module, hidden: int) -> None:
         super().__init__()
-        self.attention = MultiDimensionalAttention()
-        self.attention_norm = nn.LayerNorm(_WIDTH)
-        self.feed_forward = nn.Sequential(nn.Linear(_WIDTH, 64), nn.ReLU(), nn.Linear(64, _WIDTH))
-        self.feed_forward_norm = nn.LayerNorm(_WIDTH)
+        self.attention = attention
+        self.attention_norm = nn.LayerNorm(WIDTH)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(WIDTH, hidden), nn.ReLU(), nn.Linear(hidden, WIDTH)
+        )
+        self.feed_forward_norm = nn.LayerNorm(WIDTH)
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.attention_norm(tokens + self.attention(tokens))
@@ -71,29 +79,59 @@ class EncoderLayer(nn.Module):
         return encoded
 
 
+def backbone(channels: int, module: ScaleModule = _ghost_module) -> list[nn.Module]:
+    """The three residual blocks."""
+    return [
+        ResidualBlock(channels, dilation=2, pool=4, module=module),
+        ResidualBlock(WIDTH, dilation=4, pool=2, module=module),
+        ResidualBlock(WIDTH, dilation=6, pool=2, module=module),
+    ]
+
+
+def classifier(classes: int) -> nn.Module:
+    """The head of the paper's Table 1."""
+    return nn.Sequential(nn.Linear(WIDTH, 32), nn.ReLU(), nn.Linear(32, classes))
+
+
+def _pooled_to_tokens(x: Tensor) -> Tensor:
+    """`[batch, tokens, channels]`: the mean of each sixteenth of the steps."""
+    steps = x.shape[-1]
+    if steps % _TOKENS == 0:
+        return nn.functional.avg_pool1d(x, steps // _TOKENS).transpose(1, 2)
+    # Adaptive pooling, as a product, since ONNX has no operator for it.
+    step, token = torch.arange(steps)[:, None], torch.arange(_TOKENS)
+    within = ((step + 1) * _TOKENS > token * steps) & (step * _TOKENS < (token + 1) * steps)
+    return (x @ (within / within.sum(0)).to(x)).transpose(1, 2)
+
+
 class LiMSMFormer(nn.Module):
     """Lightweight multi-scale convolutions feeding a small attention encoder."""
 
-    def __init__(self, classes: int, channels: int = 1) -> None:
+    def __init__(
+        self,
+        classes: int,
+        channels: int = 1,
+        *,
+        pooled_tokens: bool,
+        attention: Callable[[], nn.Module] = MultiDimensionalAttention,
+        hidden: int = 64,
+    ) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(
-            [
-                ResidualBlock(channels, dilation=2, pool=4),
-                ResidualBlock(_WIDTH, dilation=4, pool=2),
-                ResidualBlock(_WIDTH, dilation=6, pool=2),
-            ]
-        )
+        self.pooled_tokens = pooled_tokens
+        self.blocks = nn.ModuleList(backbone(channels))
         self.fusion = nn.Sequential(
-            nn.Linear(3 * _WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU()
+            nn.Linear(3 * WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU()
         )
-        self.encoder = nn.Sequential(EncoderLayer(), EncoderLayer())
-        self.head = nn.Sequential(nn.Linear(_WIDTH, 32), nn.ReLU(), nn.Linear(32, classes))
+        self.encoder = nn.Sequential(*(EncoderLayer(attention(), hidden) for _ in range(2)))
+        self.head = classifier(classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        means = []
+        summaries = []
         for block in self.blocks:
             x = block(x)
-            means.append(x.mean(-1))
-        tokens = self.fusion(torch.cat(means, 1)).unsqueeze(1).expand(-1, _TOKENS, -1)
+            summaries.append(_pooled_to_tokens(x) if self.pooled_tokens else x.mean(-1))
+        tokens = self.fusion(torch.cat(summaries, -1))
+        if not self.pooled_tokens:
+            tokens = tokens.unsqueeze(1).expand(-1, _TOKENS, -1)
         logits: Tensor = self.head(self.encoder(tokens).mean(1))
         return logits

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from edgediag_export.models.layers import Activation
 from edgediag_export.models.long_depthwise import LongDepthwise
 from edgediag_export.models.single_slope import SingleSlopePReLU
 
 _WIDTH = 128
-_DILATIONS = (1, 2, 5, 1)
 
 
 class ChannelGate(nn.Module):
@@ -25,17 +25,17 @@ class ChannelGate(nn.Module):
 class FusionLayer(nn.Module):
     """Pointwise features beside their long dilated filtering, added to the gated input."""
 
-    def __init__(self, dilation: int) -> None:
+    def __init__(self, taps: int, dilation: int, activation: Activation, gated: bool) -> None:
         super().__init__()
         half = _WIDTH // 2
         self.pointwise = nn.Sequential(
-            nn.Conv1d(_WIDTH, half, 1), SingleSlopePReLU(), nn.BatchNorm1d(half)
+            nn.Conv1d(_WIDTH, half, 1), activation(), nn.BatchNorm1d(half)
         )
         self.depthwise = nn.Sequential(
-            LongDepthwise(half, 63, dilation), SingleSlopePReLU(), nn.BatchNorm1d(half)
+            LongDepthwise(half, taps, dilation), activation(), nn.BatchNorm1d(half)
         )
-        self.gate = ChannelGate()
-        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), SingleSlopePReLU())
+        self.gate = ChannelGate() if gated else nn.Identity()
+        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), activation())
 
     def forward(self, x: Tensor) -> Tensor:
         near = self.pointwise(x)
@@ -44,17 +44,28 @@ class FusionLayer(nn.Module):
 
 
 class LMAFCNN(nn.Module):
-    """Lightweight multi-angle feature fusion CNN."""
+    """Lightweight multi-angle feature fusion CNN. The options are the paper's ablations."""
 
-    def __init__(self, classes: int, channels: int = 1) -> None:
+    def __init__(
+        self,
+        classes: int,
+        channels: int = 1,
+        *,
+        activation: Activation = SingleSlopePReLU,
+        gated: bool = True,
+        taps: int = 63,
+        dilations: tuple[int, ...] = (1, 2, 5, 1),
+    ) -> None:
         super().__init__()
         self.stem = nn.Sequential(
             nn.Conv1d(channels, _WIDTH, 16, stride=4, padding=6),
             nn.BatchNorm1d(_WIDTH),
-            SingleSlopePReLU(),
+            activation(),
         )
-        self.layers = nn.Sequential(*(FusionLayer(dilation) for dilation in _DILATIONS))
-        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), SingleSlopePReLU())
+        self.layers = nn.Sequential(
+            *(FusionLayer(taps, dilation, activation, gated) for dilation in dilations)
+        )
+        self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), activation())
         self.head = nn.Linear(_WIDTH, classes)
 
     def forward(self, x: Tensor) -> Tensor:
