@@ -55,7 +55,8 @@ class SerialDevice:
         start_s = time.monotonic()
         if self._stream and start_s - self._read_s > _STALL_S:
             self._stream.check.restart()
-        data, arrived_s = self._first_read or self._port.read()
+        self_timed = isinstance(self._stream, BinaryStream) and not self._binary.bursts
+        data, arrived_s = self._first_read or self._port.read(self_timed=self_timed)
         self._first_read, self._read_s = None, time.monotonic()
         stream = self._stream
         if stream is None:

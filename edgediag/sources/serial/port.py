@@ -23,6 +23,9 @@ LINKS = Path("/dev/serial")
 _GATHER_BYTES = 3000
 _LONGEST_NAP_S = 0.01
 _SHORTEST_NAP_S = 0.0005
+# Samples that state their own rate need not be timed as closely, for as long as they flow.
+_LONGEST_FLOWING_NAP_S = 0.04
+_FLOWING_BYTES = 256
 _READ_BYTES = 1 << 14
 _BATCH_BYTES = 1 << 18
 # Parsing and inference run cold after every sleep, so a fast stream is taken in longer batches.
@@ -86,21 +89,20 @@ class Port:
         if not self.is_virtual:
             _keep_others_out(self._serial)
 
-    def read(self) -> tuple[bytes, float]:
+    def read(self, *, self_timed: bool = False) -> tuple[bytes, float]:
         """What arrives in a short while, and when the last of it came."""
         port, data = self._serial, bytearray()
+        fast_bytes = _GATHER_BYTES if self_timed else _READ_BYTES
         start_s = arrived_s = time.monotonic()
         try:
             while len(data) < _BATCH_BYTES:
                 now_s = time.monotonic()
-                if now_s - start_s >= (
-                    _FAST_BATCH_S if len(data) > _READ_BYTES else READ_TIMEOUT_S
-                ):
+                if now_s - start_s >= (_FAST_BATCH_S if len(data) > fast_bytes else READ_TIMEOUT_S):
                     break
                 if piece := _read_now(port):
                     data += piece
                     arrived_s = now_s
-                self._nap(len(piece))
+                self._nap(len(piece), flowing=self_timed and len(piece) >= _FLOWING_BYTES)
         except OSError as error:
             # The next read fails in the same way, so what has come need not be lost.
             if not data:
@@ -112,9 +114,10 @@ class Port:
         with suppress(OSError):
             self._serial.close()
 
-    def _nap(self, gathered_bytes: int) -> None:
+    def _nap(self, gathered_bytes: int, *, flowing: bool) -> None:
+        longest_s = _LONGEST_FLOWING_NAP_S if flowing else _LONGEST_NAP_S
         growth = min(_GATHER_BYTES / gathered_bytes, 2) if gathered_bytes else 2
-        self._nap_s = min(max(self._nap_s * growth, _SHORTEST_NAP_S / 8), _LONGEST_NAP_S)
+        self._nap_s = min(max(self._nap_s * growth, _SHORTEST_NAP_S / 8), longest_s)
         if self._nap_s >= _SHORTEST_NAP_S or not gathered_bytes:
             time.sleep(self._nap_s)
 
