@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from typing import Self
 
+import numpy as np
+
 from edgediag.errors import EdgediagError
 from edgediag.service.clock import Clock, JumpWatch
 from edgediag.service.config import Config
@@ -56,6 +58,7 @@ class Service:
     def __enter__(self) -> Self:
         config, clock = self._config, self._clock
         models, starters = load_models(config), output_starters(config)
+        _keep_freed_memory()
         with ExitStack() as stack:
             stack.enter_context(owning(config.state_dir, _FOLDER_PATIENCE_S))
             self._ledger = ledger = Ledger(config.state_dir)
@@ -174,3 +177,12 @@ class Service:
         deadline_s = time.monotonic() + _LETTING_GO_S
         for feed in self._feeds:
             feed.join(deadline_s)
+
+
+def _keep_freed_memory() -> None:
+    """Spare the kernel from mapping each reading's scratch arrays anew.
+
+    glibc keeps up to twice the largest block that has been freed: see M_MMAP_THRESHOLD in
+    mallopt(3).
+    """
+    np.empty(12 << 20, np.uint8)

@@ -62,8 +62,9 @@ class Clip:
         """Finish the file with what it has."""
         writer, self._writer = self._writer, None
         if writer:
+            # Waiting for a slow card to take a megabyte would hold up every point.
             with suppress(OSError):
-                writer.close()
+                writer.close(sync=False)
 
 
 def saved_waveforms(state_dir: Path) -> list[tuple[int, Path]]:
