@@ -1,4 +1,4 @@
-"""From `DATA`, a manifest or a folder, to the labelled files that it stands for."""
+"""From `DATA`, a manifest, a folder or a name, to the labelled files that it stands for."""
 
 import re
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edgediag.errors import DataError
 from edgediag.sources.files import RECORDING_SUFFIXES
+from edgediag_export.datasets.catalogue import DATASETS, fetched_folder
 from edgediag_export.datasets.labels import one_spelling
 from edgediag_export.datasets.manifest import Entry, read_manifest
 
@@ -14,10 +15,16 @@ _NOTES = ("readme", "notes", "license", "licence", "manifest.")
 
 
 def list_entries(data: Path) -> list[Entry]:
-    """The files of a manifest, of a folder holding one, or of a folder with a subfolder a label."""
+    """The files of a manifest, of a folder holding one, or of a folder with a subfolder a label.
+
+    A dataset's name stands for its fetched folder, unless a file or folder has that name.
+    """
+    if not data.exists() and str(data).lower() in DATASETS:
+        data = fetched_folder(str(data))
     if not data.exists():
         raise DataError(
-            f"There is no {data}. Give a manifest CSV, or a folder with one subfolder a label."
+            f"There is no {data}. Give a manifest CSV, a folder with one subfolder a label, or a "
+            "name from `edgediag dataset list`."
         )
     if data.is_dir():
         data = next((each for each in data.iterdir() if each.name.lower() == _MANIFEST_NAME), data)
