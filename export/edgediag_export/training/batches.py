@@ -60,3 +60,13 @@ def training_batches(
     sampler = WindowSampler(stretches, window, rng)
     while True:
         yield augmented(sampler.draw(recipe.windows_per_batch(window)), recipe, rng)
+
+
+def shuffled_batches(
+    windows: LabelledWindows, size: int, rng: np.random.Generator
+) -> Iterator[LabelledWindows]:
+    """Passes over fixed windows without end, each in a new order and in full batches only."""
+    while True:
+        order = rng.permutation(len(windows))
+        for rows in order[: len(order) // size * size].reshape(-1, size):
+            yield LabelledWindows(windows.samples[rows], windows.labels[rows])

@@ -12,16 +12,16 @@ from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError
 from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.models.standardise import standardise
+from edgediag_export.training.plateau import Plateau
 from edgediag_export.training.recipe import Recipe
 
 # Larger batches outgrow the processor's cache and are slower for each window.
 _SAMPLES_PER_SCORING_BATCH = 16384
-_MAX_GRADIENT_NORM = 2.0
 
 
 @dataclass(frozen=True)
 class Epoch:
-    """How one epoch went. `best` means the lowest validation loss so far."""
+    """How one epoch went. `best` means the best so far on validation, by the recipe's measure."""
 
     number: int
     training_loss: float
@@ -71,36 +71,54 @@ def fit(
         {"params": [each for each in network.parameters() if each.ndim > 1]},
         {"params": [each for each in network.parameters() if each.ndim <= 1], "weight_decay": 0},
     ]
-    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser,
-        recipe.learning_rate,
-        total_steps=recipe.epochs * recipe.steps_per_epoch,
-        pct_start=0.15,
+    optimiser = torch.optim.AdamW(
+        groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
-    lowest_loss = float("inf")
+    cycle = None
+    if recipe.schedule == "one-cycle":
+        cycle = torch.optim.lr_scheduler.OneCycleLR(
+            optimiser,
+            recipe.learning_rate,
+            total_steps=recipe.epochs * recipe.steps_per_epoch,
+            pct_start=0.15,
+        )
+    plateau = Plateau(optimiser) if recipe.schedule == "plateau" else None
+    best_rank = (float("inf"), float("inf"))
     for number in range(1, recipe.epochs + 1):
         network.train()
         losses = []
         for batch in islice(batches, recipe.steps_per_epoch):
             logits = network(standardise(torch.from_numpy(batch.samples).to(device)))
-            loss = nn.functional.cross_entropy(logits, torch.from_numpy(batch.labels).to(device))
+            loss = _loss(logits, torch.from_numpy(batch.labels).to(device), recipe)
             optimiser.zero_grad()
             torch.autograd.backward(loss)
-            nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+            if limit := recipe.max_gradient_norm:
+                nn.utils.clip_grad_norm_(network.parameters(), limit, foreach=True)
             optimiser.step()
-            schedule.step()
+            if cycle:
+                cycle.step()
             losses.append(loss.detach())
             on_step()
         logits, labels = logits_of(network, validation.samples), torch.from_numpy(validation.labels)
         if not logits.isfinite().all():
             raise ModelError(f"Training diverged in epoch {number}. Try another --seed.")
-        validation_loss = nn.functional.cross_entropy(logits, labels).item()
+        validation_loss = _loss(logits, labels, recipe).item()
+        accuracy = (logits.argmax(1) == labels).float().mean().item()
+        rank = (-accuracy if recipe.best_by == "accuracy" else 0, validation_loss)
         yield Epoch(
             number,
             training_loss=torch.stack(losses).mean().item(),
             validation_loss=validation_loss,
-            validation_accuracy=(logits.argmax(1) == labels).float().mean().item(),
-            best=validation_loss < lowest_loss,
+            validation_accuracy=accuracy,
+            best=rank < best_rank,
         )
-        lowest_loss = min(lowest_loss, validation_loss)
+        best_rank = min(best_rank, rank)
+        if plateau:
+            plateau.step(accuracy, validation_loss)
+
+
+def _loss(logits: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
+    if recipe.loss == "cross-entropy":
+        return nn.functional.cross_entropy(logits, labels)
+    wanted = nn.functional.one_hot(labels, logits.shape[1]).to(logits.dtype)
+    return nn.functional.mse_loss(logits.softmax(1), wanted)

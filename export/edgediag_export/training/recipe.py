@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 _SAMPLES_PER_BATCH = 16384
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """AdamW on a one-cycle schedule. The budget is in steps, so that a seed gives one result."""
+    """By default AdamW on a one-cycle schedule, for a number of steps: a seed gives one result."""
 
     seed: int = 0
     epochs: int = 15
@@ -17,6 +18,13 @@ class Recipe:
     """None fits the batch to the window, so that a step takes about the same time for any."""
     learning_rate: float = 5e-3
     weight_decay: float = 0.01
+    """With none, AdamW is Adam."""
+    loss: Literal["cross-entropy", "squared-error"] = "cross-entropy"
+    """The squared error is that of the probabilities from one-hot labels."""
+    schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
+    max_gradient_norm: float | None = 2.0
+    best_by: Literal["loss", "accuracy"] = "loss"
+    """What chooses the best epoch on validation. The loss settles a tie in accuracy."""
     snr_range_db: tuple[float, float] = (-10, 15)
     clean_share: float = 0.25
     """The share of training windows that get no noise."""

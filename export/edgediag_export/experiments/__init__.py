@@ -1,0 +1,1 @@
+"""The papers' experiments, and others like them. docs/reproduce.md describes them."""
