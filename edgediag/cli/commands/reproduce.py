@@ -3,7 +3,7 @@
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,6 +24,13 @@ class _Recipe(StrEnum):
     paper = "paper"
     default = "default"
     both = "both"
+
+
+_RECIPES: dict[_Recipe, tuple[Literal["paper", "default"], ...]] = {
+    _Recipe.paper: ("paper",),
+    _Recipe.default: ("default",),
+    _Recipe.both: ("paper", "default"),
+}
 
 
 def command(
@@ -100,7 +107,7 @@ def command(
         recipe=replace(paper.recipe, epochs=epochs or paper.recipe.epochs),
         seeds=seeds or paper.seeds,
         split=split.value,
-        recipes=("paper", "default") if recipe is _Recipe.both else (recipe.value,),
+        recipes=_RECIPES[recipe],
     )
     for each in study.archs:
         check_window(each, study.window)
