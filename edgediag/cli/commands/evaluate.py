@@ -41,7 +41,7 @@ command = typer.Typer(cls=_WithSnrList, subcommand_metavar="", rich_markup_mode=
 def _evaluate(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A checkpoint or an ONNX model.")],
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A manifest CSV or labelled folders.")
+        Path, typer.Argument(metavar="DATA", help="A manifest, labelled folders or a dataset.")
     ],
     snr: Annotated[
         list[str] | None,

@@ -17,10 +17,13 @@ def command(
         Path,
         typer.Argument(
             metavar="DATA",
-            help="A manifest CSV (path,label), or a folder with one subfolder a label.",
+            help="A manifest CSV (path,label), a folder with one subfolder a label, "
+            "or a name from `edgediag dataset list`.",
         ),
     ],
-    arch: Annotated[str, typer.Option(metavar="NAME", help="lmafcnn or lims-mformer.")] = "lmafcnn",
+    arch: Annotated[
+        str, typer.Option(metavar="NAME", help="The network. `edgediag models` lists them.")
+    ] = "lmafcnn",
     window: Annotated[int, typer.Option(metavar="N", help="Samples in a window.")] = 1024,
     rate: Annotated[
         float | None,
@@ -52,15 +55,15 @@ def command(
     with needs_extra("train"):
         from edgediag.cli.training_view import TrainingView
         from edgediag_export.datasets.recordings import load_recordings
-        from edgediag_export.models import build_network
+        from edgediag_export.models import check_window
         from edgediag_export.training.checkpoint import save_checkpoint
         from edgediag_export.training.corpus import prepare
         from edgediag_export.training.recipe import Recipe
         from edgediag_export.training.trainer import train
 
     arch = arch.lower()
-    build_network(arch, classes=2, window=window)  # Refuses either before any file is read.
-    path = output or Path(f"{arch}.pt")
+    check_window(arch, window)
+    path = output or Path(f"{arch.replace(':', '-')}.pt")
     check_writable(path)
     if path.suffix.lower() in (".onnx", *RECORDING_SUFFIXES) or path.resolve() == data.resolve():
         raise UsageError(f"{path} is no name for a checkpoint. Give -o one that ends in .pt.")
