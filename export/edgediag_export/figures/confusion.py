@@ -35,7 +35,7 @@ def confusion_chart(metrics: Metrics, title: str = "Confusion matrix") -> Chart:
         axes.set(xlabel="Predicted class", ylabel="" if is_narrow(figure) else "True class")
         axes.grid(False)
         axes.spines[:].set(visible=True, color="#d5d9df")
-        points = min(10, 33 * cell_inches)
+        points = min(10, 31 * cell_inches)
         if points >= _SMALLEST_FONT_POINTS:
             for row, column in np.argwhere(shares):
                 share = shares[row, column]
@@ -55,4 +55,4 @@ def _percent(share: float) -> str:
     """Rounded, but never so that a mistake disappears."""
     if share < 1:
         return "<1"
-    return f"{share if share == 100 else min(share, 99):.0f}"
+    return ">99" if 99 < share < 100 else f"{share:.0f}"

@@ -41,6 +41,7 @@ def training_chart(
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
             marks = [axes.axvline(number, color=MUTED, linestyle="--") for number in kept]
         loss.set_ylim(bottom=0)
+        _set_accuracy_range(accuracy)
         names = ["Training", "Validation", *(f"Kept: epoch {number}" for number in kept)]
         add_legend(figure, handles + marks, names)
 
@@ -98,15 +99,20 @@ def _accuracy_chart(
                     spread = 100 * np.std(runs[each], ddof=1)
                     axes.errorbar(each, mean, spread, color=ink, capsize=2, alpha=0.6)
         axes.set(xlabel=quantity, ylabel="Accuracy (%)", xmargin=0.04)
-        low, high = axes.get_ylim()
-        # At least ten points tall, so that a difference of a few windows does not look large.
-        axes.set_ylim(max(-2, min(low, min(high, 100) - 10)), min(high + 1, 102))
+        _set_accuracy_range(axes)
         _set_ticks(axes, ticks, 11 if is_narrow(figure) else 28)
         if len(accuracies) > 1:
             add_legend(figure, handles, [shortened(name, 40) for name in accuracies])
 
     repeated = any(len(each) > 1 for runs in accuracies.values() for each in runs.values())
     return draw_chart(title, _SPREAD if repeated else "", draw, 3)
+
+
+def _set_accuracy_range(axes: Axes) -> None:
+    """At least ten points tall, so that a difference of a few windows does not look large."""
+    low, high = axes.get_ylim()
+    top = min(max(high + 1, 10), 101)
+    axes.set_ylim(max(-1, min(low, top - 11)), top)
 
 
 def _set_ticks(axes: Axes, ticks: Mapping[float, str], most: int) -> None:

@@ -48,7 +48,7 @@ def tsne_chart(
             axes.scatter(
                 points[shown.labels == index, 0],
                 points[shown.labels == index, 1],
-                s=14 if is_narrow(figure) else 22,
+                s=16 if is_narrow(figure) else 28,
                 color=colour(index),
                 marker=marker(index),
                 alpha=0.8,

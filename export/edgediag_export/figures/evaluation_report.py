@@ -83,14 +83,14 @@ class EvaluationReport:
 
 
 def _scores(found: WindowedData, scores: Sequence[Metrics]) -> Section:
-    caption = "Every window counts, so any that the model learned from flatter the score."
+    caption = (
+        f"Windows scored: {len(found.windows):,}. Every one counts, so any that the model learned "
+        "from flatter the score."
+    )
     if found.skipped:
         caption += f" Not scored: {describe_skipped(found.skipped)}."
-    rows = [
-        [_level(each), f"{each.accuracy:.2%}", f"{each.macro_f1:.3f}", f"{each.windows:,}"]
-        for each in scores
-    ]
-    table = Table("", ["SNR", "Accuracy", "Macro F1", "Windows"], rows, caption)
+    rows = [[_level(each), f"{each.accuracy:.2%}", f"{each.macro_f1:.3f}"] for each in scores]
+    table = Table("", ["SNR", "Accuracy", "Macro F1"], rows, caption)
     if len(scores) == 1:
         hint = "Accuracy against noise needs two levels or more, such as --snr clean 0 -4 -8."
         return Section("Scores", [table, hint])

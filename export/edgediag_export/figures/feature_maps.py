@@ -49,6 +49,7 @@ def feature_map_chart(
             f"One window of each class, {maps.shape[1]:,} rows by {maps.shape[2]:,} columns. After "
             "a convolution, rows are channels and columns are time; among tokens, a row is a token."
         )
+    caption += f" The largest {100 - _CLIPPED_PERCENTILE}% of values are off the colour scale."
     if len(shown) < len(present):
         caption += f" Only the first {len(shown)} of {len(present)} classes are shown."
     return draw_chart(title or f"Feature maps of {stage}", caption, draw)

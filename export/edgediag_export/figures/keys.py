@@ -48,6 +48,7 @@ def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) 
         ["-"] * len(names),
         loc="outside lower center",
         ncols=columns,
+        markerscale=1.4,
         columnspacing=1.2,
         handletextpad=0.4,
     )

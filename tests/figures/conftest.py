@@ -1,0 +1,3 @@
+from support.browser import browser, open_report
+
+__all__ = ["browser", "open_report"]
