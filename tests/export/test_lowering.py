@@ -106,3 +106,39 @@ def test_rounding_leaves_zero_weights_at_zero():
     weights[..., 1::2] = 0
     covariance = np.cov(np.cumsum(rng.standard_normal((500, 20)), 1).T)[None]
     assert not round_with_feedback(weights, covariance)[..., 1::2].any()
+
+
+def transposes_in(fused):
+    return sum(node.op_type == "Transpose" for node in fused.graph.node)
+
+
+def test_elementwise_operators_between_blocks_need_no_transposes():
+    builder = Builder(1, 40)
+    x = builder.conv("samples", 1, 8, 3)
+    clipped = builder.op("Clip", x, builder.constant(0), builder.constant(0.5))
+    by_step = builder.op("Sigmoid", builder.conv(clipped, 8, 1, 1))
+    by_channel = builder.op("ReduceMean", clipped, builder.constant([2], np.int64))
+    gated = builder.op("Sub", builder.op("Mul", by_step, x), by_channel)
+    joined = builder.op("Concat", gated, builder.op("HardSwish", x), axis=1)
+    plain = builder.model(builder.mean(builder.conv(builder.norm(joined, 16), 16, 8, 3)))
+    fused = assert_same_in_float(plain)
+    assert transposes_in(fused) == 0
+    assert "BatchNormalization" not in {node.op_type for node in fused.graph.node}
+
+
+def test_what_depends_on_the_layout_keeps_its_own():
+    builder = Builder(8, 8)
+    x = builder.conv("samples", 8, 8, 3)
+    along_time = builder.op("Concat", x, builder.op("Softmax", x), axis=2)
+    assert_same_in_float(builder.model(along_time, builder.op("Div", x, builder.random(8))))
+
+
+def test_a_pooling_of_a_shared_tensor_is_a_block_and_tokens_need_no_transposes():
+    builder = Builder(1, 40)
+    x = builder.conv("samples", 1, 8, 3)
+    pooled = builder.op("AveragePool", x, kernel_shape=[5], strides=[5])
+    tokens = builder.op("Softmax", builder.op("Transpose", pooled, perm=[0, 2, 1]))
+    after = builder.conv(builder.op("Transpose", tokens, perm=[0, 2, 1]), 8, 4, 3)
+    fused = assert_same_in_float(builder.model(builder.mean(after), builder.mean(x)))
+    assert transposes_in(fused) == 0
+    assert "AveragePool" not in {node.op_type for node in fused.graph.node}

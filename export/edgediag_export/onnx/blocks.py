@@ -107,7 +107,7 @@ class Convolution:
 
     @property
     def output_steps(self) -> int:
-        reach = (self.weights.shape[2] - 1) * self.dilation
+        reach: int = (self.weights.shape[2] - 1) * self.dilation
         return (self.input_layout.steps + sum(self.padding) - reach - 1) // self.stride + 1
 
     @property

@@ -18,7 +18,7 @@ from edgediag_export.datasets.noise import add_noise
 from edgediag_export.onnx.agreement import Agreement, Gate, probability_shift, runner
 from edgediag_export.onnx.block_call import DOMAIN, Plan
 from edgediag_export.onnx.blocks import Block, Convolution
-from edgediag_export.onnx.candidate import Candidate
+from edgediag_export.onnx.candidate import Candidate, Predictor
 from edgediag_export.onnx.graph import Graph
 from edgediag_export.onnx.lowering import lower
 from edgediag_export.onnx.matching import find_blocks
@@ -65,17 +65,29 @@ def export_model(
             f"Even in FP32 the export differs from {candidate.original_name}: "
             f"{_failure(agreements)}. Nothing was written."
         )
+    card = write_model(candidate, model, "int8" if plan else "fp32", paths, path)
+    return Exported(card, agreements, len(layers), len(plan))
+
+
+def write_model(
+    candidate: Candidate,
+    model: onnx.ModelProto,
+    precision: Precision,
+    runners: list[Predictor],
+    path: Path,
+) -> Card:
+    """Write a lowered form of `candidate` with its card, whose references `runners` answer."""
     card = msgspec.structs.replace(
         candidate.card,
-        precision="int8" if plan else "fp32",
+        precision=precision,
         fused_blocks=sum(node.domain == DOMAIN for node in model.graph.node),
-        references=make_references(candidate, paths),
+        references=make_references(candidate, runners),
     )
     onnx.helper.set_model_props(model, {METADATA_KEY: card.to_json()})
     with replacing(path) as scratch:
         scratch.write_bytes(model.SerializeToString())
         Classifier(scratch)
-    return Exported(card, agreements, len(layers), len(plan))
+    return card
 
 
 def _failure(agreements: tuple[Agreement, ...]) -> str:

@@ -17,9 +17,10 @@ from edgediag_export.onnx.block_call import (
     describe_call,
 )
 from edgediag_export.onnx.blocks import Block, Layout
-from edgediag_export.onnx.graph import Graph, tensors_read
+from edgediag_export.onnx.graph import Graph, attribute, tensors_read
 from edgediag_export.onnx.head import Head, find_head
 from edgediag_export.onnx.head_body import CONSTANTS, write_head_body
+from edgediag_export.onnx.operators import is_mean_over_time, sequence_layout, suits_any_layout
 
 # The newest that onnxruntime 1.20 reads.
 _IR_VERSION = 10
@@ -49,6 +50,11 @@ class _Lowering:
         }
         for index, block in enumerate(blocks):
             self._add_block(f"block{index}", block)
+        in_rows = {block.output for block in blocks if block.output_layout.channels_first}
+        for node in self.graph.nodes:
+            is_untouched = not node.domain and self.producer[node.output[0]] is node
+            if is_untouched and self._keep_in_rows(node, in_rows):
+                in_rows.add(node.output[0])
         if head := find_head(self.graph):
             self._add_head(head)
 
@@ -59,9 +65,12 @@ class _Lowering:
     def _reshape(self, source: str, target: str, shape: Sequence[int]) -> str:
         if self.shapes.get(source) == list(shape):  # onnxruntime drops this, but not a Reshape.
             return self._add(helper.make_node("Identity", [source], [target]))
-        name = "shape_" + "x".join(map(str, shape))
-        self.constants[name] = numpy_helper.from_array(np.array(shape, np.int64), name)
-        return self._add(helper.make_node("Reshape", [source, name], [target]))
+        return self._add(helper.make_node("Reshape", [source, self._integers(shape)], [target]))
+
+    def _integers(self, values: Sequence[int]) -> str:
+        name = "shape_" + "x".join(map(str, values))
+        self.constants[name] = numpy_helper.from_array(np.array(values, np.int64), name)
+        return name
 
     def _as_rows(self, tensor: str, layout: Layout) -> str:
         rows = _rows_name(tensor, layout)
@@ -77,6 +86,35 @@ class _Lowering:
             turn = helper.make_node("Transpose", [rows], [f"{rows}/out"], perm=TO_CHANNELS_FIRST)
             rows = self._add(turn)
         self._reshape(rows, tensor, layout.shape)
+
+    def _keep_in_rows(self, node: NodeProto, in_rows: set[str]) -> bool:
+        """Spare a node between blocks the transposes around it. True if its result is in rows."""
+        graph, target = self.graph, node.output[0]
+        source = sequence_layout(graph, node.input[0]) if node.input else None
+        result = sequence_layout(graph, target)
+        swaps_axes = node.op_type == "Transpose" and attribute(node, "perm") == [0, 2, 1]
+        if source and result and node.input[0] in in_rows and swaps_axes:
+            self._reshape(_rows_name(node.input[0], source), target, result.shape)
+        elif result and swaps_axes and 1 not in (result.channels, result.steps):
+            self._reshape(node.input[0], _rows_name(target, result), _row_shape(result))
+            return True
+        elif source and node.input[0] in in_rows and self._is_plain_mean(node, source):
+            inputs = [_rows_name(node.input[0], source), self._integers([2])]
+            mean = self._add(helper.make_node("ReduceMean", inputs, [f"{target}/mean"]))
+            self._reshape(mean, target, graph.shapes[target])
+        elif result and in_rows.intersection(node.input) and suits_any_layout(graph, node):
+            layouts = ((name, sequence_layout(graph, name)) for name in node.input)
+            inputs = [self._as_rows(name, layout) if layout else name for name, layout in layouts]
+            moved = helper.make_node(node.op_type, inputs, [_rows_name(target, result)])
+            joins = node.op_type == "Concat"
+            moved.attribute.extend([helper.make_attribute("axis", 3)] if joins else node.attribute)
+            self._restore(self._add(moved), target, result)
+            return True
+        return False
+
+    def _is_plain_mean(self, node: NodeProto, layout: Layout) -> bool:
+        """Only a ReduceMean with its axes as an input shows that the opset has that form."""
+        return node.op_type == "ReduceMean" and is_mean_over_time(self.graph, node, layout)
 
     def _add_block(self, name: str, block: Block) -> None:
         call = describe_call(block, self.plan)

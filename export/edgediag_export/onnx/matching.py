@@ -86,6 +86,8 @@ def find_blocks(graph: Graph) -> list[Block]:
             block, walk = start
             _finish(block, walk)
             blocks[block.output], claimed = block, walk.claimed
+        elif pooling := _pooling_alone(graph, node, blocks):
+            blocks[pooling.output] = pooling
     return list(blocks.values())
 
 
@@ -108,15 +110,34 @@ def _start_at_convolution(
 def _start_at_affine(
     graph: Graph, claimed: set[str], node: NodeProto, blocks: dict[str, Block]
 ) -> tuple[Block, _Walk] | None:
-    """A second normalisation and activation after a block make a block with no convolution."""
-    before = blocks.get(node.input[0]) if node.input else None
-    affine = operators.read_affine(graph, node, before.output_layout) if before else None
-    if before is None or affine is None:
+    """A normalisation that no convolution took in starts a block that has none."""
+    source = node.input[0] if node.input else ""
+    layout = blocks[source].output_layout if source in blocks else None
+    if node.op_type == "BatchNormalization":
+        layout = layout or operators.sequence_layout(graph, source)
+    affine = operators.read_affine(graph, node, layout) if layout else None
+    if layout is None or affine is None:
         return None
-    layout = before.output_layout
-    walk = _Walk(graph, claimed, before.output, layout.channels_first)
+    walk = _Walk(graph, claimed, source, layout.channels_first)
     walk.enter(node)
-    return Block(before.output, layout, walk.tensor, layout, affine), walk
+    return Block(source, layout, walk.tensor, layout, affine), walk
+
+
+def _pooling_alone(graph: Graph, node: NodeProto, blocks: dict[str, Block]) -> Block | None:
+    """A pooling of a block's output that the block could not take in, as others read it too."""
+    before = blocks.get(node.input[0]) if node.input else None
+    width = operators.read_pool(node, before.output_layout) if before else None
+    if before is None or width is None or node.output[0] not in graph.shapes:
+        return None
+    return Block(
+        before.output,
+        before.output_layout,
+        node.output[0],
+        Layout(graph.shapes[node.output[0]], channels_first=True),
+        Affine.identity(before.output_layout.channels),
+        pool=width,
+        pools_maximum=node.op_type == "MaxPool",
+    )
 
 
 def _add_depthwise(block: Block, walk: _Walk) -> _Walk:

@@ -11,6 +11,10 @@ from edgediag_export.onnx.graph import Graph, attribute
 
 # Below this, a matrix product costs less than the reshapes that would surround its block.
 _SMALLEST_LINEAR_MACS = 65536
+_ELEMENTWISE = {
+    *("Add", "Sub", "Mul", "Div", "Min", "Max", "Abs", "Neg"),
+    *("Relu", "Clip", "HardSwish", "Erf", "Sigmoid", "Tanh"),
+}
 
 
 def _time_axis(shape: tuple[int, ...]) -> int | None:
@@ -71,6 +75,25 @@ def _read_linear(graph: Graph, node: NodeProto, weights: Float64Array) -> Convol
     if bias is None or weights.size * layout.steps < _SMALLEST_LINEAR_MACS:
         return None
     return Convolution(weights[:, :, None], bias, node.input[0], layout, node.output[0])
+
+
+def sequence_layout(graph: Graph, tensor: str) -> Layout | None:
+    """The layout of a computed tensor that can be read as `[1, channels, steps]`."""
+    shape = graph.shapes.get(tensor, ())
+    is_sequence = len(shape) == 3 and shape[0] == 1 and tensor not in graph.constants
+    return Layout(shape, channels_first=True) if is_sequence else None
+
+
+def suits_any_layout(graph: Graph, node: NodeProto) -> bool:
+    """Whether the node joins sequences' channels, or treats each of their values alone."""
+    if node.op_type == "Concat":
+        sequences = all(sequence_layout(graph, name) for name in node.input)
+        return sequences and attribute(node, "axis") in (1, -2)
+    return node.op_type in _ELEMENTWISE and all(
+        graph.constants[name].size == 1 if name in graph.constants else sequence_layout(graph, name)
+        for name in node.input
+        if name
+    )
 
 
 def is_per_channel(shape: tuple[int, ...], layout: Layout) -> bool:
