@@ -26,13 +26,16 @@ def test_any_window_and_channel_count(arch, channels, window):
     assert network(torch.randn(2, channels, window)).shape == (2, 4)
 
 
-@pytest.mark.parametrize(("dilation", "length"), [(1, 256), (5, 256), (2, 640), (5, 16)])
-def test_the_fft_gives_the_convolution(dilation, length):
+@pytest.mark.parametrize("taps", [63, 64])
+@pytest.mark.parametrize(("dilation", "length"), [(1, 256), (1, 33), (5, 256), (2, 640), (5, 16)])
+def test_the_fft_gives_the_convolution(taps, dilation, length):
     torch.manual_seed(0)
-    layer, signal = LongDepthwise(4, 63, dilation), torch.randn(2, 4, length)
-    torch.testing.assert_close(
-        layer(signal), torch.nn.Conv1d.forward(layer, signal), atol=1e-5, rtol=0
-    )
+    layer, signal = LongDepthwise(4, taps, dilation), torch.randn(2, 4, length)
+    span = dilation * (taps - 1)
+    padded = torch.nn.functional.pad(signal, (span // 2, span - span // 2))
+    expected = torch.conv1d(padded, layer.weight, dilation=dilation, groups=4)
+    torch.testing.assert_close(layer(signal), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(layer.eval()(signal[:1]), expected[:1], atol=1e-5, rtol=0)
 
 
 def test_merged_branches_give_the_same_logits():

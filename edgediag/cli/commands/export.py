@@ -32,7 +32,8 @@ def command(
     ] = None,
     precision: Annotated[Precision, typer.Option(case_sensitive=False)] = Precision.INT8,
     arch: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A state dict's architecture.")
+        str | None,
+        typer.Option(metavar="NAME", help="A state dict's network. `edgediag models` lists them."),
     ] = None,
     labels: Annotated[
         str | None,

@@ -48,7 +48,7 @@ class Stage(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.embed(x)
-        square = x.unflatten(-1, (math.isqrt(x.shape[-1]), -1))  # type: ignore[no-untyped-call]
+        square = x.unflatten(-1, (math.isqrt(x.shape[-1]), -1))
         context = self.value(square) @ self.key(square).softmax(-1).transpose(1, 2)
         x = self.attention_norm(self.attention_shortcut(context @ self.query(square).softmax(1), x))
         encoded: Tensor = self.feed_forward_norm(

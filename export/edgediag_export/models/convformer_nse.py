@@ -43,11 +43,11 @@ class Stage(nn.Module):
         x = self.embed(x)
         key, value = self.key_and_value(x).transpose(1, 2).chunk(2, -1)
         attended = self.output(attend(self.query(x).transpose(1, 2), key, value, self.heads))
-        tokens: Tensor = self.attention_norm(x.transpose(1, 2) + attended)
+        tokens = self.attention_norm(x.transpose(1, 2) + attended)
         # There is a shortcut around the feed-forward network, and another around that.
         total = 2 * tokens + self.feed_forward(tokens.transpose(1, 2)).transpose(1, 2)
-        tokens = self.feed_forward_norm(total)
-        return tokens.transpose(1, 2)
+        encoded: Tensor = self.feed_forward_norm(total)
+        return encoded.transpose(1, 2)
 
 
 class ChannelAttention(nn.Module):

@@ -40,9 +40,9 @@ def attend(
 ) -> Tensor:
     """Multi-head attention on `[..., tokens, channels]`, in products that `count_macs` sees."""
     query, key, value = (
-        each.unflatten(-1, (heads, -1)).transpose(-2, -3) for each in (query, key, value)
+        torch.unflatten(each, -1, (heads, -1)).transpose(-2, -3) for each in (query, key, value)
     )
-    scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
+    scores: Tensor = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
     weights = (scores if mask is None else scores + mask).softmax(-1)
     return (weights @ value).transpose(-2, -3).flatten(-2)
 

@@ -57,10 +57,10 @@ class Stage(nn.Module):
         self.feed_forward_shortcut = WeightedShortcut()
 
     def forward(self, x: Tensor) -> Tensor:
-        tokens: Tensor = self.embed(x).transpose(1, 2)
+        tokens = self.embed(x).transpose(1, 2)
         tokens = self.attention_shortcut(self.attention(tokens), tokens)
-        tokens = self.feed_forward_shortcut(self.feed_forward(tokens), tokens)
-        return tokens.transpose(1, 2)
+        encoded: Tensor = self.feed_forward_shortcut(self.feed_forward(tokens), tokens)
+        return encoded.transpose(1, 2)
 
 
 def liconvformer(classes: int, channels: int) -> nn.Module:

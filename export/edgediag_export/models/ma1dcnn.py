@@ -27,8 +27,8 @@ class Stage(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.entry(x).relu()
         x = x + self.time_gate(x) * self.excitation(x).relu()
-        gains: Tensor = 1 + self.channel_gate(x.mean(-1))
-        return x * gains.unsqueeze(-1)
+        gated: Tensor = x * (1 + self.channel_gate(x.mean(-1))).unsqueeze(-1)
+        return gated
 
 
 def ma1dcnn(classes: int, channels: int) -> nn.Module:
