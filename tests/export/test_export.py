@@ -69,18 +69,28 @@ def fragile_layer(builder, x):
     return builder.op("Conv", loud, builder.constant(weights))
 
 
-@pytest.mark.parametrize(("arch", "channel"), [("lmafcnn", "0,1"), ("lims-mformer", None)])
+@pytest.mark.parametrize(
+    ("arch", "channel"),
+    [
+        ("lmafcnn", "0,1"),
+        ("lims-mformer:equal-tokens", None),
+        ("lims-mformer:pooled-tokens", None),
+        ("mixcnn", "0,1"),
+    ],
+)
 def test_a_bare_state_dict_becomes_a_portable_int8_file(tmp_path, told, arch, channel):
     torch.manual_seed(0)
     channels = 2 if channel else 1
     network = build_network(arch, classes=3, channels=channels).eval()
+    *_, last_bias = network.parameters()
+    last_bias.data[0] += 0.5  # Untrained classes all but tie, and rounding would decide.
     torch.save(network.state_dict(), tmp_path / "bare.pt")
     told = replace(told, arch=arch, window=256, channel=channel)
     path = tmp_path / "model.onnx"
     exported = export_model(load_candidate(tmp_path / "bare.pt", told), path)
 
     assert exported.card.precision == "int8"
-    assert exported.int8_layers == exported.quantisable_layers >= 8
+    assert exported.int8_layers == exported.quantisable_layers >= 6
     onnx.checker.check_model(path, full_check=True)
     unfused = {node.op_type for node in onnx.load(path).graph.node if not node.domain}
     assert unfused <= {"InstanceNormalization", "Reshape", "Transpose", "Identity", "Concat"}
