@@ -95,6 +95,8 @@ class Gate:
     def _compare(self, limit: Limit, expected: Float32Array, actual: Float32Array) -> Agreement:
         chosen = actual.argmax(1)
         agrees = expected[np.arange(len(chosen)), chosen] >= expected.max(1) - _TIE
+        # Among a hundred windows, one such tie would be the whole allowance of accuracy.
+        chosen = np.where(agrees, expected.argmax(1), chosen)
         return Agreement(
             limit=limit,
             windows=len(chosen),
