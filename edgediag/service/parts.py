@@ -48,3 +48,15 @@ def output_starters(config: Config) -> list[Callable[[Hub], Output]]:
                 output = getattr(import_module(f"edgediag.service.{module}"), name)
             starters.append(partial(output, section))
     return starters
+
+
+def check_parts(config: Config) -> None:
+    """Raise what a start would, short of opening a sensor, a port or a connection."""
+    load_models(config)
+    output_starters(config)
+    if config.mqtt:
+        from edgediag.service.outputs.mqtt.access import read_access
+        from edgediag.service.outputs.mqtt.topics import Topics
+
+        read_access(config.mqtt)
+        Topics(config.mqtt.prefix, config.site)

@@ -143,4 +143,7 @@ def test_check_loads_the_models_and_touches_no_state(tmp_path, edgediag):
     assert "is valid" in edgediag("run", good, "--check").stdout
     bad = write_config(tmp_path, {"name": "a", "port": "a", "model": "none.onnx"})
     assert "point 'a': `model`" in edgediag("run", bad, "--check", status=1).stderr
+    mqtt = '[mqtt]\nhost = "::1"\nusername = "u"\npassword_file = "none"\n'
+    bad.write_text(f'[[point]]\nname = "a"\nport = "a"\n{mqtt}')
+    assert "password_file" in edgediag("run", bad, "--check", status=2).stderr
     assert not (tmp_path / "state").exists()
