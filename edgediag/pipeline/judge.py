@@ -2,7 +2,7 @@
 
 import math
 
-from edgediag.diagnosis.verdict import Verdict
+from edgediag.diagnosis.verdict import Verdict, is_healthy
 from edgediag.inference.card import UNKNOWN, Card
 from edgediag.inference.classifier import Classifier
 from edgediag.inference.novelty import Novelty
@@ -26,6 +26,12 @@ _NOVELTY_MESSAGES = {
     "Train it on recordings of this machine, at this speed and with this sensor.",
 }
 _UNCERTAIN = Verdict(UNKNOWN, "uncertain", "The model is not sure enough of any one class.")
+_UNCERTAIN_FAULT = Verdict(
+    UNKNOWN,
+    "uncertain",
+    "The model suspects damage, but cannot tell of which part. Give the speed and the bearing to "
+    "`edgediag analyze` to settle it.",
+)
 _OUT_OF_RANGE = Verdict(
     UNKNOWN, "out_of_range", "The model gave no answer for these values. Check their scale."
 )
@@ -55,7 +61,9 @@ def judge(window: Window, classifier: Classifier) -> tuple[Verdict, dict[str, fl
     if novelty := classifier.novelty(window.samples.T):
         verdict = Verdict(UNKNOWN, novelty.value, _NOVELTY_MESSAGES[novelty])
     elif max(values) < classifier.card.min_confidence:
-        verdict = _UNCERTAIN
+        sound = [p for label, p in zip(classifier.labels, values, strict=True) if is_healthy(label)]
+        damaged = sound and 1 - sum(sound) >= classifier.card.min_confidence
+        verdict = _UNCERTAIN_FAULT if damaged else _UNCERTAIN
     else:
         verdict = Verdict(classifier.labels[values.index(max(values))])
     rounded = (round(value, 6) for value in values)

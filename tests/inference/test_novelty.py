@@ -146,6 +146,14 @@ def test_a_window_below_the_least_confidence_is_uncertain(tmp_path):
     assert events_of(classifier, signal_of("healthy"))[0].label == "healthy"
 
 
+def test_doubt_between_two_faults_says_that_damage_is_suspected(tmp_path):
+    classifier = model_with(tmp_path, min_confidence=0.9)
+    between_faults = events_of(classifier, signal_of("inner_race") + signal_of("outer_race"))[0]
+    assert (between_faults.reason, "damage" in between_faults.message) == ("uncertain", True)
+    half_sound = events_of(classifier, signal_of("healthy") + signal_of("inner_race"))[0]
+    assert "damage" not in half_sound.message
+
+
 def test_spectra_of_the_wrong_size_are_a_damaged_card(tmp_path):
     familiar = learn_familiar(cut(signal_of("healthy"), 64))
     with pytest.raises(ModelError, match="damaged model card"):
