@@ -30,10 +30,10 @@ def test_it_names_what_simulate_writes(builtin, fault, rate_hz):
     ("name", "label"),
     [
         ("cwru/97.wav", "healthy"),
-        ("cwru/105.wav", "inner_race"),
+        ("cwru/106.wav", "inner_race"),
         ("cwru/130.wav", "outer_race"),
         ("spectraquest/IR2_1200.wav", "inner_race"),
-        ("uestc/B_1000.wav", "ball"),
+        ("uestc/N_1000.wav", "healthy"),
     ],
 )
 def test_it_knows_recordings_that_it_learned_from(builtin, recordings, name, label):

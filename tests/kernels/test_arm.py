@@ -20,6 +20,7 @@ from support.kernels import (
     output_of,
     run_harness,
 )
+from support.models import LMAFCNN
 from support.requirements import require
 
 pytestmark = on_x86
@@ -81,10 +82,11 @@ def test_real_recordings_get_the_same_verdicts_as_on_x86(
 ):
     python = [*emulator("aarch64", processor), "-L", root, root / "usr/bin/python3.11"]
     environment = {"PYTHONPATH": f"{arm_install}:{root / 'wheels'}", "OPENBLAS_NUM_THREADS": "1"}
+    arguments = ["--model", LMAFCNN, *excerpts]
     on_arm = output_of(
-        *python, "-c", DOCTOR_THEN_CLASSIFY, *excerpts, cwd=arm_install, env=environment
+        *python, "-c", DOCTOR_THEN_CLASSIFY, *arguments, cwd=arm_install, env=environment
     )
-    here = edgediag("classify", "--json", *excerpts).stdout
+    here = edgediag("classify", "--json", *arguments).stdout
 
     findings = {check["name"]: check["finding"] for check in events(on_arm, "check")}
     assert findings["kernels"] == f"edgediag's fused kernels, {ARM_PATHS[processor][0]}"

@@ -18,8 +18,10 @@ from edgediag.signal.simulator import (
     Sensor,
     Simulation,
     random_machine,
+    rough_machine,
     simulate,
 )
+from edgediag.signal.simulator.machine import Surge, Whine
 
 RATE = 12_000
 SHAFT = 30
@@ -186,3 +188,29 @@ def test_a_fault_adds_energy_on_any_random_machine(seed, rate):
 def test_a_schedule_must_move_forwards(times):
     with pytest.raises(UsageError, match="rising times"):
         Schedule(*((time, Condition()) for time in times))
+
+
+def test_a_surge_puts_its_order_in_a_healthy_envelope():
+    spectrum = envelope(simulate(Condition(), Machine(surges=(Surge(6, 0.8),)), seconds=4))
+    assert spectrum.prominence(6 * SHAFT) > 5 > spectrum.prominence(5 * SHAFT)
+
+
+def test_a_whine_has_sidebands_that_follow_the_speed():
+    machine = replace(SILENT, whines=(Whine(2000, 0.1, supply_order=2),))
+    for shaft in (20, 30):
+        spectrum = Spectrum(simulate(Condition(60 * shaft), machine, seconds=2))
+        assert spectrum.at(2000 + 3 * 2 * shaft) == pytest.approx(0.05, rel=0.05)
+        assert spectrum.at(2000 + 4 * 2 * shaft) < 1e-4
+
+
+def test_looseness_gives_an_outer_race_fault_shaft_sidebands():
+    loose = replace(ROLLING, rotating_load=0.8, spall_share=0.1)
+    spectrum = envelope(simulate(Condition(fault="outer_race"), loose, seconds=4))
+    assert min(spectrum.prominence(BPFO + side * SHAFT) for side in (-1, 0, 1)) > 5
+
+
+@given(st.integers(0, 10_000), st.sampled_from(FAULTS))
+def test_any_rough_machine_runs(seed, fault):
+    machine = rough_machine(np.random.default_rng(seed))
+    samples = simulate(Condition(machine.rated_rpm, fault), machine, seconds=0.4, rate_hz=6400)
+    assert 0 < rms(samples) < 100

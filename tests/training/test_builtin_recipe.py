@@ -1,26 +1,46 @@
-from dataclasses import replace
+"""The built-in model's front end, and its recipe on a tiny budget."""
 
+from functools import partial
+
+import numpy as np
+import pytest
 import soundfile
+import torch
 
-from edgediag.signal.simulator import FAULTS, HEALTHY, Condition, simulate
-from edgediag_export.training import builtin
-from edgediag_export.training.builtin_data import RIG_CREDITS
+from edgediag import Classifier
+from edgediag.signal.simulator import Condition, Machine, simulate
+from edgediag_export.builtin import front_end, learning, recipe
+from edgediag_export.builtin.data import Example, spectra_of
 
 
-def test_the_recipe_scores_each_rig_apart_from_the_simulation(tmp_path, monkeypatch):
-    for count in "_RANDOM_MACHINES", "_DEFAULT_MACHINE_SPEEDS", "_UNSEEN_MACHINES":
-        monkeypatch.setattr(builtin, count, 1)
-    for number, rig in enumerate(RIG_CREDITS, start=1):
-        (tmp_path / rig).mkdir()
-        (tmp_path / rig / "manifest.csv").write_text(f"path,label,specimen\na.wav,ball,{rig}\n")
-        samples = simulate(Condition(fault="ball"), seconds=0.86 * number, seed=number)
-        soundfile.write(tmp_path / rig / "a.wav", samples, 12_000, "FLOAT")
+@pytest.mark.parametrize("rpm", [900, 1800, 3000])
+def test_the_front_end_peaks_at_a_multiple_of_the_fault_frequency(rpm):
+    condition, machine = Condition(rpm, "outer_race"), Machine(slip=0)
+    samples = simulate(condition, machine, seconds=1, rate_hz=front_end.RATE_HZ)
+    maps = spectra_of([Example(samples[: front_end.WINDOW], 0, front_end.RATE_HZ)]).maps[0]
+    peak_hz = front_end.LOWEST_HZ * 2 ** (int(maps[2].argmax()) / front_end.BINS_AN_OCTAVE)
+    assert peak_hz == pytest.approx(machine.bearing.orders.bpfo * rpm / 60, rel=0.02)
 
-    checkpoint = builtin.train_builtin(
-        tmp_path, replace(builtin.RECIPE, epochs=1, steps_per_epoch=10)
-    )
 
-    assert set(checkpoint.labels) == {HEALTHY, *FAULTS}
-    assert checkpoint.provenance.credits == tuple(RIG_CREDITS.values())
-    # A fifth of 10, 20 and 30 windows, then one whole machine in five conditions.
-    assert [score.windows for score in checkpoint.provenance.scores] == [2, 4, 6, 65]
+def test_the_front_end_ignores_gain_and_offset():
+    samples = simulate(Condition(), seconds=1, rate_hz=front_end.RATE_HZ)[: front_end.WINDOW]
+    maps = spectra_of(Example(each, 0, 1) for each in (samples, 500 * samples + 2048)).maps
+    torch.testing.assert_close(maps[0], maps[1], atol=0.02, rtol=0)
+
+
+def test_the_recipe_reads_only_the_rigs_that_it_is_given(tmp_path, monkeypatch):
+    for count in "_MACHINES_A_SEED", "_UNSEEN_MACHINES", "_CHECK_MACHINES":
+        monkeypatch.setattr(recipe, count, 8)
+    for name in "learn_simulation", "learn_rigs":
+        monkeypatch.setattr(recipe, name, partial(getattr(learning, name), steps=3))
+    (tmp_path / "uestc").mkdir()
+    (tmp_path / "uestc/manifest.csv").write_text("path,label\na.wav,ball\n")
+    samples = simulate(Condition(fault="ball"), seconds=2)
+    soundfile.write(tmp_path / "uestc/a.wav", samples, 12_000, "FLOAT")
+
+    recipe.BuiltinRecipe(tmp_path, tmp_path / "work").export(["uestc"], tmp_path / "model.onnx")
+
+    classifier = Classifier(tmp_path / "model.onnx")
+    (credit,) = classifier.card.provenance.credits
+    assert "UESTC" in credit
+    assert np.sum(classifier.predict(samples[: front_end.WINDOW])) == pytest.approx(1)

@@ -28,6 +28,9 @@ class Flaw:
         self._next_turn = random.random() / self._order
         self._load_zone_phase = random.random() if self._load_zone_order else 0.0
         self._struck = 0
+        # A flawed element or cage is the same one each time.
+        takers = machine.bearing.elements if fault.endswith("race") else 1
+        self._element_strengths = random.spawn(1)[0].lognormal(0, machine.element_scatter, takers)
         self._waiting: Float64Array = np.empty((2, 0))
 
     def strikes_until(self, end_turn: float) -> tuple[Float64Array, Float64Array]:
@@ -44,6 +47,7 @@ class Flaw:
         strengths = self._load_share(turns) * self._random.lognormal(0, machine.scatter, due)
         strengths[self._struck % 2 :: 2] *= self._second_blow
         strengths *= 1 - machine.rotating_load * np.sin(np.pi * turns) ** 2
+        strengths *= self._element_strengths.take(self._struck + np.arange(due), mode="wrap")
         self._struck += due
         return (
             self._rattle(turns, strengths, end_turn) if machine.spall_share else (turns, strengths)
@@ -53,9 +57,12 @@ class Flaw:
         self, turns: Float64Array, strengths: Float64Array, end_turn: float
     ) -> tuple[Float64Array, Float64Array]:
         """Spread each impact into several. Those past `end_turn` wait for the next call."""
-        shape = (_RATTLES, len(turns))
-        delays = self._random.uniform(0, self._machine.spall_share / self._order, shape)
-        shares = self._random.normal(0, _RATTLES**-0.5, shape)
+        crossing, shape = self._machine.spall_share / self._order, (_RATTLES, len(turns))
+        if self._machine.exit_blow:
+            delays, shares = np.array([[0], [crossing]]), np.array([[1], [self._machine.exit_blow]])
+        else:
+            delays = self._random.uniform(0, crossing, shape)
+            shares = self._random.normal(0, _RATTLES**-0.5, shape)
         blows = np.hstack([self._waiting, [(turns + delays).ravel(), (strengths * shares).ravel()]])
         is_due = blows[0] < end_turn
         self._waiting = blows[:, ~is_due]

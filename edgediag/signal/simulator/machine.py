@@ -37,11 +37,14 @@ class Surge:
 
 @dataclass(frozen=True)
 class Whine:
-    """A drive's switching tone, with sidebands at multiples of twice the supply frequency."""
+    """A drive's switching tone, and its double, with sidebands that follow the motor's speed."""
 
     frequency_hz: float
     peak_g: float
     sideband_share: float = 0.5
+    """Of the far sidebands to the near ones."""
+    supply_order: float = 2.04
+    """Cycles of the drive's output in a shaft turn: the pole pairs, and a little for slip."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,12 @@ class Machine:
     """The share of an impact's strength that comes and goes with the shaft, as from unbalance."""
     scatter: float = 0.15
     """The standard deviation of the logarithm of an impact's strength."""
+    element_scatter: float = 0.0
+    """The same from one element to the next, which comes round with the cage."""
+    exit_blow: float = 0.0
+    """A second impact as an element leaves a spall, as a share of the first. At 0 it rattles."""
     spall_share: float = 0.0
-    """The share of the time between impacts for which an element rattles across the flaw."""
+    """The share of the time between impacts that an element takes to cross the flaw."""
     impact_g: float = 1.5
     """The wideband peak of an impact in the load zone at severity 1."""
     rolling_g: float = 0.04

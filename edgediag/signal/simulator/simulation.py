@@ -16,7 +16,7 @@ from edgediag.signal.simulator.response import (
     sensor_response,
 )
 from edgediag.signal.simulator.schedule import FAULTS, Condition, Course, Schedule
-from edgediag.signal.simulator.tones import Tones, hum_lines, shaft_lines, swell, whine_lines
+from edgediag.signal.simulator.tones import Tones, hum_lines, shaft_lines, swell, switching_tones
 
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 1_000_000
 
@@ -58,7 +58,6 @@ class Simulation:
         }
         self._shaft_tones = Tones(shaft_lines(machine), phases)
         self._hum = Tones(hum_lines(machine), phases)
-        self._whine = Tones(whine_lines(machine), phases)
 
         frequencies_hz = np.fft.rfftfreq(2 * self._chunk, 1 / rate_hz).astype(np.float64)
         sensed = sensor_response(machine.sensor, rate_hz, frequencies_hz)
@@ -105,8 +104,8 @@ class Simulation:
             + self._knock_path.feed(self._knock_forces())
             + self._sensor_path.feed(self._noise.normal(0, floor, self._chunk))
             + self._tones(self._shaft_tones, turns, course.rpm / 60, drive)
-            + self._mains_tones(self._hum, times_s, np.ones(len(times_s)))
-            + self._mains_tones(self._whine, times_s, np.sign(drive))
+            + self._hum_at(times_s)
+            + self._whine_at(times_s[:-1], turns[:-1]) * np.sign(drive[:-1])
             + sensor.offset_g
         )
         return np.clip(samples, -sensor.range_g, sensor.range_g).astype(np.float32)
@@ -139,11 +138,17 @@ class Simulation:
         heights = self.machine.knock_g * self._knocks.lognormal(0, _KNOCK_SCATTER, count)
         return pulses(self._knocks.uniform(0, self._chunk, count), heights, self._chunk)
 
-    def _mains_tones(
-        self, tones: Tones, times_s: Float64Array, level: Float64Array
-    ) -> Float64Array:
-        mains_hz = self.machine.mains_hz
-        return self._tones(tones, times_s * mains_hz, np.full(len(times_s), mains_hz), level)
+    def _hum_at(self, times_s: Float64Array) -> Float64Array:
+        mains_hz, steady = self.machine.mains_hz, np.ones(len(times_s))
+        return self._tones(self._hum, times_s * mains_hz, steady * mains_hz, steady)
+
+    def _whine_at(self, times_s: Float64Array, turns: Float64Array) -> Float64Array:
+        total = np.zeros(len(times_s))
+        for whine in self.machine.whines:
+            carriers_hz = whine.frequency_hz * np.array([1.0, 2.0])
+            gains = np.abs(sensor_response(self.machine.sensor, self.rate_hz, carriers_hz))
+            total += switching_tones(whine, times_s, turns, gains)
+        return total
 
     def _tones(
         self, tones: Tones, turns: Float64Array, speed_hz: Float64Array, level: Float64Array

@@ -1,12 +1,14 @@
-"""Steady tones: shaft harmonics, gear mesh and mains hum."""
+"""Steady tones: shaft harmonics, gear mesh, mains hum and a drive's whine."""
 
 import numpy as np
 
 from edgediag.arrays import Float64Array
-from edgediag.signal.simulator.machine import Machine, Surge
+from edgediag.signal.simulator.machine import Machine, Surge, Whine
 
 _MESH_HARMONICS = {1: 1.0, 2: 0.5, 3: 0.25}
 _HUM_HARMONICS = {1: 1.0, 2: 0.6, 3: 0.3}
+# Force goes as current times flux, which moves the current's sidebands by one supply cycle.
+_SWITCHING_SIDEBANDS = {1: (3, (1, 5)), 2: (0, (2, 6))}
 
 
 class Tones:
@@ -52,16 +54,19 @@ def hum_lines(machine: Machine) -> list[tuple[int, float]]:
     return [(harmonic, machine.hum_g * share) for harmonic, share in _HUM_HARMONICS.items()]
 
 
-def whine_lines(machine: Machine) -> list[tuple[int, float]]:
-    """Likewise for the drive's whines, each moved to the nearest multiple."""
-    return [
-        (
-            round(whine.frequency_hz / machine.mains_hz) + 2 * side,
-            whine.peak_g * whine.sideband_share ** abs(side),
+def switching_tones(
+    whine: Whine, times_s: Float64Array, turns: Float64Array, gains: Float64Array
+) -> Float64Array:
+    """A whine at these moments. `gains` are the sensor's at the switching rate and its double."""
+    supply = (2 * np.pi * (whine.supply_order * turns % 1)).astype(np.float32)
+    total = np.zeros(len(times_s))
+    for multiple, (near, far) in _SWITCHING_SIDEBANDS.items():
+        carrier = (2 * np.pi * (multiple * whine.frequency_hz * times_s % 1)).astype(np.float32)
+        sidebands = np.cos(near * supply) + whine.sideband_share * sum(
+            np.cos(n * supply) for n in far
         )
-        for whine in machine.whines
-        for side in range(-2, 3)
-    ]
+        total += whine.peak_g * gains[multiple - 1] / multiple * np.sin(carrier) * sidebands
+    return total
 
 
 def swell(surges: tuple[Surge, ...], cycles: Float64Array) -> Float64Array:
