@@ -86,7 +86,7 @@ class EnvelopeSpectra(nn.Module):
 
     def _modulation(self, spectra: Tensor) -> Tensor:
         """The envelope spectrum of each band and of all together, as shares of the envelope."""
-        halves = spectra.unflatten(2, (_BANDS + 1, _BAND_BINS // 2))
+        halves = torch.unflatten(spectra, 2, (_BANDS + 1, _BAND_BINS // 2))
         bands = torch.cat([halves[:, :, :-1], halves[:, :, 1:]], 3) * self._band_taper
         padded = functional.pad(bands, (0, 0, 0, _ENVELOPE_STEPS - _BAND_BINS))
         # The forward transform runs time backwards, which an envelope spectrum does not show.

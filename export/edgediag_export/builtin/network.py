@@ -98,12 +98,12 @@ class CombReader(nn.Module):
         pairings = _mixed(self.likelihood, (seen + for_hidden).relu()) + for_faults + shaft[:, :1]
         healthy, cage = torch.split(self.unpaired(comb.amax(2)), 1, 1)
         logits = torch.cat([healthy, pairings.logsumexp(2) - math.log(pairings.shape[2]), cage], 1)
-        return logits, pairings.unflatten(2, (len(ORDER_BINS), -1))
+        return logits, torch.unflatten(pairings, 2, (len(ORDER_BINS), -1))
 
     def _sideband_heights(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         prominence = _widened((maps[:, 0:1] + maps[:, 1:2]) / 2, 5)[:, 0]
         heights = functional.pad(prominence, (_MARGIN, _MARGIN)).index_select(1, self._sidebands)
-        below, above = heights.unflatten(1, (2, len(_SIDEBANDS), -1)).unbind(1)
+        below, above = torch.unflatten(heights, 1, (2, len(_SIDEBANDS), -1)).unbind(1)
         # Modulation puts a line on both sides, where chance seldom does.
         return torch.minimum(below, above), torch.maximum(below, above)
 
