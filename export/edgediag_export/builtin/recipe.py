@@ -112,5 +112,5 @@ class BuiltinRecipe:
             check_windows=windows,
             check_labels=np.array([each.label for each in checks]),
         )
-        # Nearly all of its time goes on Fourier transforms, so INT8 would gain nothing.
+        # Its time goes on Fourier transforms and gathering, so INT8 would gain nothing.
         export_model(candidate, path, "fp32")
