@@ -13,6 +13,7 @@ import numpy as np
 from edgediag.arrays import Float64Array
 from edgediag.errors import UsageError
 from edgediag.host.footprint import measure_footprint
+from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.inference.classifier import Classifier
 
 MAX_SECONDS = 600
@@ -21,6 +22,7 @@ MIN_RUNS = 200
 _WARM_UP_RUNS = 10
 # Several windows in turn, so that the processor cannot learn the branches of one.
 _WINDOWS = 8
+_NAMES = {None: "built-in", SAMPLE_MODEL: "sample LMAFCNN"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +68,7 @@ def bench(path: Path | None, *, seconds: float, threads: int = 1) -> Benchmark:
     p50_s, p99_s = map(float, np.percentile(latencies_s, [50, 99]))
     footprint = measure_footprint(classifier.path, threads)
     return Benchmark(
-        model="built-in" if path is None else str(path),
+        model=_NAMES.get(path, str(path)),
         architecture=card.architecture,
         precision=card.precision,
         window=card.window,
@@ -87,7 +89,11 @@ def bench(path: Path | None, *, seconds: float, threads: int = 1) -> Benchmark:
 def bench_all(
     paths: Sequence[Path | None], *, seconds: float, threads: int = 1
 ) -> Iterator[Benchmark]:
-    """Time each model in turn, having first refused any that does not load."""
+    """Time each model in turn, having first refused any that does not load.
+
+    With no paths, the two models in the package.
+    """
+    paths = paths or list(_NAMES)
     for path in paths:
         Classifier(path)
     for path in paths:

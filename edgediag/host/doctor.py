@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from edgediag.errors import EdgediagError
 from edgediag.host.check import Check
+from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.host.sensors import check_audio, check_iio, check_ports
 from edgediag.inference import kernels
 
@@ -67,8 +68,9 @@ def _check_kernels() -> Check:
     from edgediag.inference.classifier import Classifier
 
     try:
-        # Only loading a model shows whether the kernels give the right answers here.
-        in_use = Classifier().kernels
+        # Only loading a model shows whether it, and the kernels, give the right answers here.
+        Classifier()
+        in_use = Classifier(SAMPLE_MODEL).kernels
     except EdgediagError as error:
         return Check("kernels", "failed", str(error))
     if in_use.path:

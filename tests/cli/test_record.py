@@ -40,12 +40,12 @@ def test_each_stretch_of_a_sensor_is_a_file_that_training_loads(edgediag, tmp_pa
 
 
 def test_a_recording_gets_the_answers_that_its_sensor_got(edgediag, sound_cards):
-    samples = simulate(Condition(1800, "outer_race"), seconds=3)[:, None] / 8
+    samples = simulate(Condition(1800, "outer_race"), seconds=4)[:, None] / 8
     name = sound_cards.add_file(samples)
     card = ["--audio", name, "--rate", 12_000, "--axes", 1, "--sensitivity", 0.125]
     assert "3.00 s of ch0 (g)" in edgediag("record", *card, "-o", "a.wav", "--seconds", 3).stdout
     live, saved = (
-        events(edgediag("stream", *source, "--max-windows", 6, "--json").stdout, "window")
+        events(edgediag("stream", *source, "--max-windows", 3, "--json").stdout, "window")
         for source in (card, ["--file", "a.wav"])
     )
     assert live == saved

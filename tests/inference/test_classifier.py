@@ -8,8 +8,9 @@ import pytest
 
 import edgediag
 from edgediag.errors import ModelError, UsageError
+from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.inference.card import METADATA_KEY
-from support.models import LABELS, LMAFCNN, signal_of, write_model
+from support.models import LABELS, signal_of, write_model
 
 
 def with_card(source, target, **changes):
@@ -39,7 +40,7 @@ def test_a_window_of_the_wrong_shape_is_refused(model):
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.99])
 def test_a_truncated_file_is_refused(tmp_path, share):
-    whole = LMAFCNN.read_bytes()
+    whole = SAMPLE_MODEL.read_bytes()
     (tmp_path / "cut.onnx").write_bytes(whole[: int(len(whole) * share)])
     with pytest.raises(ModelError, match=r"cut\.onnx"):
         edgediag.Classifier(tmp_path / "cut.onnx")
@@ -65,7 +66,7 @@ def test_a_model_without_a_card_is_told_how_to_get_one(tmp_path):
 
 
 def test_weights_that_changed_since_export_are_noticed(tmp_path):
-    model = onnx.load(LMAFCNN)
+    model = onnx.load(SAMPLE_MODEL)
     weights = next(each for each in model.graph.initializer if each.data_type == each.INT8)
     weights.raw_data = weights.raw_data[::-1]
     onnx.save(model, tmp_path / "changed.onnx")
@@ -75,7 +76,7 @@ def test_weights_that_changed_since_export_are_noticed(tmp_path):
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_one_bad_sample_gives_no_class(bad):
-    classifier = edgediag.Classifier(LMAFCNN)
+    classifier = edgediag.Classifier(SAMPLE_MODEL)
     window = np.random.default_rng(0).standard_normal(classifier.card.window, np.float32)
     window[100] = bad
     assert np.isnan(classifier.predict(window)).all()

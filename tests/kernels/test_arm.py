@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.inference import kernels
 from edgediag.inference.kernels import build
 from support.commands import events
@@ -20,7 +21,6 @@ from support.kernels import (
     output_of,
     run_harness,
 )
-from support.models import LMAFCNN
 from support.requirements import require
 
 pytestmark = on_x86
@@ -32,7 +32,7 @@ from edgediag.cli.app import build_app
 for arguments in (["doctor", "--json"], ["classify", "--json", *sys.argv[1:]]):
     assert not build_app(only=arguments[0])(arguments, standalone_mode=False)
 """
-RECORDINGS = ("cwru/97.wav", "cwru/130.wav", "spectraquest/IR2_1200.wav", "uestc/B_1000.wav")
+RECORDINGS = ("cwru/97.wav", "cwru/130.wav", "cwru/105.wav", "cwru/118.wav")
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_real_recordings_get_the_same_verdicts_as_on_x86(
 ):
     python = [*emulator("aarch64", processor), "-L", root, root / "usr/bin/python3.11"]
     environment = {"PYTHONPATH": f"{arm_install}:{root / 'wheels'}", "OPENBLAS_NUM_THREADS": "1"}
-    arguments = ["--model", LMAFCNN, *excerpts]
+    arguments = ["--model", SAMPLE_MODEL, *excerpts]
     on_arm = output_of(
         *python, "-c", DOCTOR_THEN_CLASSIFY, *arguments, cwd=arm_install, env=environment
     )

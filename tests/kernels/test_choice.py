@@ -8,11 +8,12 @@ import soundfile
 
 from edgediag import Classifier
 from edgediag.errors import UsageError
+from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.inference.kernels import VARIABLE
 from edgediag.signal.resampling import resample
 from support.commands import events
 from support.kernels import native_paths
-from support.models import LMAFCNN, write_model
+from support.models import write_model
 
 
 @pytest.fixture
@@ -26,19 +27,19 @@ def best():
 @pytest.mark.parametrize("value", ["", "auto", " AUTO "])
 def test_the_best_path_is_the_default(monkeypatch, best, value):
     monkeypatch.setenv(VARIABLE, value)
-    assert Classifier(LMAFCNN).kernels.path == best
+    assert Classifier(SAMPLE_MODEL).kernels.path == best
 
 
 def test_any_usable_path_can_be_chosen_or_none(monkeypatch):
     for value, path in [("off", None), *((each.upper(), each) for each in native_paths())]:
         monkeypatch.setenv(VARIABLE, value)
-        assert Classifier(LMAFCNN).kernels.path == path
+        assert Classifier(SAMPLE_MODEL).kernels.path == path
 
 
 def test_any_other_value_is_an_error_that_lists_the_choices(monkeypatch):
     monkeypatch.setenv(VARIABLE, "altivec")
     with pytest.raises(UsageError, match=f"altivec.*auto, off, {', '.join(native_paths())}"):
-        Classifier(LMAFCNN)
+        Classifier(SAMPLE_MODEL)
 
 
 def test_a_model_without_blocks_does_not_claim_the_kernels(tmp_path, best, caplog):
@@ -53,7 +54,7 @@ def test_a_model_without_blocks_does_not_claim_the_kernels(tmp_path, best, caplo
 )
 def test_it_falls_back_and_says_so(tmp_path, monkeypatch, edgediag, best, slope, reason):
     # Only our kernels read a node's attributes: a function's body has the values written in.
-    model, changed = onnx.load(LMAFCNN), tmp_path / "changed.onnx"
+    model, changed = onnx.load(SAMPLE_MODEL), tmp_path / "changed.onnx"
     *_, block = (node for node in model.graph.node if node.op_type.startswith("Block"))
     next(each for each in block.attribute if each.name == "slope").f = slope
     onnx.save(model, changed)
@@ -66,7 +67,7 @@ def test_it_falls_back_and_says_so(tmp_path, monkeypatch, edgediag, best, slope,
     assert done.stderr.count(f"onnxruntime's own operators (the {best} kernels {reason})") == 1
     assert events(done.stdout, "summary")
     monkeypatch.setenv(VARIABLE, "off")
-    np.testing.assert_array_equal(fallen.predict(window), Classifier(LMAFCNN).predict(window))
+    np.testing.assert_array_equal(fallen.predict(window), Classifier(SAMPLE_MODEL).predict(window))
 
 
 def test_doctor_and_bench_name_the_path(edgediag, best):
@@ -82,7 +83,7 @@ def test_doctor_and_bench_say_why_there_is_none(edgediag, monkeypatch, best):
     report = edgediag("doctor").stdout
     assert f"warning: onnxruntime's own operators ({VARIABLE}=off)" in report
     assert f"unset {VARIABLE}" in report
-    (speed,) = events(edgediag("bench", "--json", "--seconds", 0.01).stdout)
+    _, speed = events(edgediag("bench", "--json", "--seconds", 0.01).stdout)
     assert speed["kernels"] is None
     assert f"{VARIABLE}=off" in speed["runs_on"]
 
@@ -102,13 +103,13 @@ def real_windows(recordings, card, windows_a_file=12):
 
 
 def test_plain_onnxruntime_names_the_same_class_on_real_recordings(recordings, monkeypatch, best):
-    windows = list(real_windows(recordings, Classifier(LMAFCNN).card))
+    windows = list(real_windows(recordings, Classifier(SAMPLE_MODEL).card))
     assert len(windows) > 1000
-    session = onnxruntime.InferenceSession(LMAFCNN)
+    session = onnxruntime.InferenceSession(SAMPLE_MODEL)
     plain = [session.run(None, {"samples": each[None, None]})[0].argmax() for each in windows]
     for path in native_paths()[:-1]:
         monkeypatch.setenv(VARIABLE, path)
-        classifier = Classifier(LMAFCNN)
+        classifier = Classifier(SAMPLE_MODEL)
         assert classifier.kernels.path == path
         ours = [classifier.predict(window).argmax() for window in windows]
         assert np.equal(ours, plain).mean() >= 0.995

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from onnx import helper, numpy_helper
 
+from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.inference.kernels import usable_paths
 from edgediag.inference.session import open_session
 from edgediag_export.onnx.block_call import INPUTS
 from support.graphs import Builder, block_graphs, inputs_for, lowered
-from support.models import LMAFCNN
 
 
 def run(model, window, path):
@@ -131,12 +131,12 @@ def test_weights_that_are_not_constant_are_refused(separable):
 
 def test_a_path_that_the_processor_lacks_is_refused():
     with pytest.raises(Exception, match="cannot run that"):
-        open_session(LMAFCNN.read_bytes(), kernel_path="altivec")
+        open_session(SAMPLE_MODEL.read_bytes(), kernel_path="altivec")
 
 
 @pytest.mark.parametrize("is_shared", [True, False], ids=["one session", "a session each"])
 def test_threads_get_the_answers_that_one_would(is_shared):
-    model, paths = LMAFCNN.read_bytes(), usable_paths()[:-1] or usable_paths()
+    model, paths = SAMPLE_MODEL.read_bytes(), usable_paths()[:-1] or usable_paths()
     sessions = {path: open_session(model, kernel_path=path) for path in paths}
     shape = sessions[paths[0]].get_inputs()[0].shape
     windows = np.random.default_rng(0).standard_normal((8, 60, *shape), np.float32)

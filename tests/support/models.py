@@ -1,15 +1,10 @@
 """A tiny real ONNX model with a card, whose answers a test can foresee."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgediag.inference.card import METADATA_KEY, Card
-
-LMAFCNN = Path(__file__).parents[1] / "data/lmafcnn-int8.onnx"
-"""A model file of format 1 with INT8 and float blocks, trained on the three rigs and simulation."""
 
 LABELS = ("healthy", "inner_race", "outer_race")
 RATE_HZ = 12000

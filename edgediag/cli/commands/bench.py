@@ -12,7 +12,9 @@ def command(
     models: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[MODEL]...", readable=False, help="Exported models. Default: the built-in one."
+            metavar="[MODEL]...",
+            readable=False,
+            help="Exported models. Default: the built-in one, and a sample LMAFCNN.",
         ),
     ] = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="How long to time each model.")] = 2,
@@ -23,4 +25,4 @@ def command(
     from edgediag.cli.bench_view import show_benchmarks
     from edgediag.host.bench import bench_all
 
-    show_benchmarks(bench_all(models or [None], seconds=seconds, threads=threads), as_json=as_json)
+    show_benchmarks(bench_all(models or [], seconds=seconds, threads=threads), as_json=as_json)
