@@ -257,3 +257,18 @@ def test_damage_ends_in_a_recording_or_a_clear_error(tmp_path_factory, edits):
         recording, message = None, str(error)
     assert str(path) in message
     assert recording is None or len(recording.samples) >= len(LINES) - 3 * len(edits)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "\t", ";", " "])
+def test_a_log_of_arduinos_serial_monitor_keeps_its_first_axis(table, separator):
+    rows = (cells.replace(",", separator) for cells in CELLS)
+    log = "".join(f"10:15:{at / 200:06.3f} -> {row}\r\n" for at, row in enumerate(rows))
+    recording = table(log)
+    assert recording.rate_hz == pytest.approx(200)
+    np.testing.assert_array_equal(recording.samples, SIGNAL)
+
+
+@pytest.mark.parametrize("row", ["X:{},Y:{}", "10:15:00.000 -> X:{} Y:{}", "X:{},{}"])
+def test_names_inside_cells_are_refused_by_name(table, row):
+    with pytest.raises(DataError, match="names inside its cells, such as 'X:"):
+        table("".join(row.format(*cells.split(",")) + "\n" for cells in CELLS))

@@ -26,6 +26,7 @@ _ENOUGH_FRACTIONS = 50
 _MOST_SETTINGS = 4
 """A column with no more values than this may state a setting, such as a range of `2g`."""
 _DIGITS_AND_MARKS = re.compile(r"[\d\s.,;|eE+-]+")
+_NAMED_NUMBER = re.compile(r"(?:^|[\s,;>])([A-Za-z]\w{0,30}:[+-]?\d+(?:\.\d+)?)(?:$|[\s,;])")
 _DATE = re.compile(r"\d{1,4}([-.])\d\d?\1\d{1,4}")
 
 
@@ -53,6 +54,7 @@ def find_layout(lines: list[str], path: Path) -> Layout:
     later = [line for line in used.values() if re.search(r"\d", line)]
     later = later[len(later) // 3 :]
     later = later[:: 1 + sum(map(len, later)) // _SAMPLE_CHARACTERS]
+    _refuse_named_numbers(later, path)
     separator = _separator(later, list(used.values()))
     sample = [cells for line in later if any(map(_is_value, cells := cells_of(line, separator)))]
     if not sample:
@@ -81,7 +83,7 @@ def no_numbers(path: Path) -> DataError:
     """The error for a file that is no table of samples."""
     return DataError(
         f"{path} is not a recording: no rows of numbers start in its first {MAX_LINES_ABOVE:,} "
-        "lines. Give a WAV file, or a table with one sample a line."
+        "lines. Give a WAV file, or a table with one sample a line. Save a workbook as CSV."
     )
 
 
@@ -101,6 +103,15 @@ def _is_garbled(cell: str) -> bool:
         and not _is_value(cell)
         and not _DATE.match(cell)
     )
+
+
+def _refuse_named_numbers(lines: list[str], path: Path) -> None:
+    named = [found[1] for line in lines if (found := _NAMED_NUMBER.search(line))]
+    if 2 * len(named) > len(lines) and len(set(named)) > _MOST_SETTINGS:
+        raise DataError(
+            f"{path} has names inside its cells, such as {named[0][:40]!r}. Keep the names in a "
+            "heading, or capture the board with `edgediag record --port`."
+        )
 
 
 def _refuse_unread_numbers(cells: tuple[str, ...], path: Path) -> None:

@@ -1,6 +1,7 @@
 """A text file's lines in batches of bounded size, and a line's cells."""
 
 import csv
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -13,6 +14,7 @@ SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
 COMMENT_MARKS = ("#", "%", "//")
 _BATCH_CHARACTERS = 1 << 19
+_MONITOR_LINE = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) -> (.*)\n", re.MULTILINE)
 
 
 def batches(file: TextIO, path: Path) -> Iterator[tuple[list[str], bool]]:
@@ -20,7 +22,7 @@ def batches(file: TextIO, path: Path) -> Iterator[tuple[list[str], bool]]:
     file.seek(0)
     rest = file.read(1).lstrip("\N{ZERO WIDTH NO-BREAK SPACE}")
     while text := file.read(_BATCH_CHARACTERS):
-        lines = (rest + text).split("\n")
+        lines = _without_monitor_arrows(rest + text).split("\n")
         if max(map(len, lines)) > MAX_LINE_CHARACTERS:
             raise DataError(
                 f"{path} has a line of more than {MAX_LINE_CHARACTERS:,} characters, the limit "
@@ -29,7 +31,17 @@ def batches(file: TextIO, path: Path) -> Iterator[tuple[list[str], bool]]:
         rest = lines.pop()
         yield lines, True
     if rest:
-        yield [rest], False
+        yield [_without_monitor_arrows(rest + "\n")[:-1]], False
+
+
+def _without_monitor_arrows(text: str) -> str:
+    """Arduino's serial monitor puts `TIME -> ` before each line, which becomes a cell here."""
+
+    def as_row(line: re.Match[str]) -> str:
+        separator = next((each for each in "\t;," if each in line[2]), SPACES)
+        return f"{line[1]}{separator}{line[2]}\n"
+
+    return _MONITOR_LINE.sub(as_row, text) if " -> " in text else text
 
 
 def cells_of(line: str, separator: str) -> list[str]:
