@@ -109,7 +109,15 @@ def _config(document: dict[str, Any], folder: Path) -> Config:
     if mqtt := outputs.get("mqtt"):
         files = {key: getattr(mqtt, key) for key in _MQTT_FILES}
         outputs["mqtt"] = replace(mqtt, **{k: str(folder / v) for k, v in files.items() if v})
+    _check_ports(outputs)
     return replace(config, points=points, **outputs)
+
+
+def _check_ports(outputs: dict[str, Any]) -> None:
+    taken: dict[tuple[str, int], str] = {}
+    for key, section in outputs.items():
+        if key != "mqtt" and (other := taken.setdefault((section.bind, section.port), key)) != key:
+            raise UsageError(f"[{other}] and [{key}] have the same `port`. Change one of them.")
 
 
 def _convert(table: object, kind: type[_Table], where: str, folder: Path) -> _Table:
@@ -125,6 +133,8 @@ def _convert(table: object, kind: type[_Table], where: str, folder: Path) -> _Ta
         if key not in keys:
             misplaced = where and key in Config.__struct_encode_fields__
             advice = "Move it above the first heading." if misplaced else _suggestion(key, keys)
+            if key == "password":
+                advice = "Keep the password in a file, and name that in `password_file`."
             raise UsageError(f"{where}There is no key `{key}`. {advice}")
         if isinstance(value, str) and "\0" in value:
             raise UsageError(f"{where}`{key}` holds a NUL character. Remove it.")

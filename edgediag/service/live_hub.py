@@ -79,4 +79,6 @@ class LiveHub:
         if self._rations[subject].take():
             self._announced[subject] = trouble
             kind = "trouble" if trouble else "recovered"
-            self._journal.announce(kind, trouble or "All is well again.", cause=subject)
+            self._journal.announce(
+                kind, trouble or f"The {subject} trouble is over.", cause=subject
+            )

@@ -147,3 +147,15 @@ def test_check_loads_the_models_and_touches_no_state(tmp_path, edgediag):
     bad.write_text(f'[[point]]\nname = "a"\nport = "a"\n{mqtt}')
     assert "password_file" in edgediag("run", bad, "--check", status=2).stderr
     assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("rest", "words"),
+    [
+        ("[web]\nport = 9878\n[prometheus]\n", r"\[prometheus\] and \[web\] have the same `port`"),
+        ('[mqtt]\nhost = "h"\npassword = "secret"\n', "Keep the password in a file"),
+    ],
+)
+def test_outputs_that_could_never_start_are_refused(tmp_path, rest, words):
+    with pytest.raises(UsageError, match=words):
+        load(tmp_path, POINT + rest)
