@@ -142,6 +142,7 @@ def command(
             comparison,
             scores=outcomes(study, store),
             differences=differences(experiment, study, pool, own_data=own_data),
+            data=tuple(map(str, data or theirs)),
         )
     (view.print_comparison_json if as_json else view.print_comparison)(comparison)
     if report:

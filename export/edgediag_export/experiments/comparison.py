@@ -21,10 +21,11 @@ class Comparison:
     scores: dict[Cell, Outcome]
     sizes: dict[str, Size]
     differences: list[str]
+    data: tuple[str, ...] = ()
 
     def notes(self) -> list[str]:
         """What a reader must know before the tables."""
-        notes = [self.experiment.remark] if self.experiment.remark else []
+        notes = [f"Run on {', '.join(self.data)}, split by {self.study.split}."] * bool(self.data)
         if self.differences:
             notes.append(f"Not comparable with the paper: {'; '.join(self.differences)}.")
         for score in list(self.scores.values())[:1]:
@@ -32,7 +33,7 @@ class Comparison:
                 notes.append(
                     f"Not scored, having only one {self.study.split}: {', '.join(unscored)}."
                 )
-        return notes
+        return notes + [self.experiment.remark] * bool(self.experiment.remark)
 
     def published(self, cell: Cell) -> tuple[float | None, float | None]:
         """The paper's accuracy and F1 in percent. One sample size stands for any other."""
@@ -53,7 +54,7 @@ class Comparison:
             accuracy, f1 = ("-" if each is None else f"{each:.2f}" for each in self.published(cell))
             row = [cell.arch, cell.recipe, str(cell.windows), level_name(cell.snr_db)]
             rows.append([*row, str(score.accuracy), accuracy, str(score.macro_f1), f1])
-        caption = "In percent, balanced over the classes: the mean and deviation over the seeds."
+        caption = "In percent, balanced over the classes: the mean over seeds, and any deviation."
         return Table("Test scores", columns, [row[: len(columns)] for row in rows], caption)
 
     def _sizes(self) -> Table:

@@ -77,18 +77,18 @@ EXPERIMENTS = (
     ),
     Experiment(
         name="lims-mformer-figure-12",
-        title="Eight networks against sample size",
+        title="Networks against sample size",
         dataset="paderborn-13",
         study=replace(_SMALL_SAMPLE, sizes=_SAMPLE_SIZES),
         accuracies=_AT_100 | _by_sample_size(96.68, 98.98, 99.35),
-        remark="For 300 windows the text on this figure gives 99.35%, and Table 5 gives 99.61%.",
+        remark="For 300 windows the paper's text gives 99.35%, and its Table 5 gives 99.61%.",
     ),
     Experiment(
         name="lims-mformer-figure-15",
-        title="Eight networks against noise, with 100 windows a class",
+        title="Networks against noise, with 100 windows a class",
         dataset="ottawa-9",
         study=replace(_SMALL_SAMPLE, levels=(-6, -4, -2, 0, 2, 4, 6)),
         accuracies={Cell(AS_PUBLISHED, "paper", 100, -6): 86.01},
-        remark="The text also gives averages in noise: CLFormer 52.25%, MobileNetV2 55.31%.",
+        remark="The paper also gives means over the levels: CLFormer 52.25%, MobileNetV2 55.31%.",
     ),
 )

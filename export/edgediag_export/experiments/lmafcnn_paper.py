@@ -98,7 +98,7 @@ def _by_noise(
 EXPERIMENTS = (
     _by_noise(
         "5-artificial",
-        "Eight networks against noise, on artificial damage",
+        "Networks against noise, on artificial damage",
         "paderborn-artificial",
         _PADERBORN,
         _LEVELS,
@@ -106,7 +106,7 @@ EXPERIMENTS = (
     ),
     _by_noise(
         "5-natural",
-        "Eight networks against noise, on natural damage",
+        "Networks against noise, on natural damage",
         "paderborn-natural",
         _PADERBORN,
         _LEVELS,
@@ -123,7 +123,7 @@ EXPERIMENTS = (
     replace(
         _by_noise(
             "7",
-            "Eight networks against noise, on an inter-shaft bearing",
+            "Networks against noise, on an inter-shaft bearing",
             "hit",
             _HIT,
             _LEVELS[1:],
