@@ -115,6 +115,13 @@ def analyze(
         verdict = Verdict(UNKNOWN, "no_impacts", message)
     elif velocity.sensor_fault and is_healthy(verdict.label):
         verdict = Verdict(UNKNOWN, velocity.sensor_fault, velocity.note)
+    if facts.unit and known_unit(stated_unit) not in (None, facts.unit):
+        reasons.append(f"The file gives its unit as {stated_unit}, but --unit says {facts.unit}.")
+    if verdict.label == UNKNOWN and channel is None and len(first.channels) > 1:
+        reasons.append(
+            f"This is the first of the channels {', '.join(first.channels)}. "
+            "Choose another with --channel."
+        )
     return Analysis(
         source=str(path),
         channel=first.channels[column],

@@ -106,3 +106,12 @@ def test_real_faults_are_named_and_a_stopped_rig_is_not(recordings):
     stopped = max((recordings / "ims_run_to_failure").glob("*.wav"))
     for facts in (MachineFacts(), MachineFacts.parse(rpm=2000, bearing="ZA-2115")):
         assert analyze(stopped, classifier, facts).verdict.label == "unknown"
+
+
+def test_it_says_when_the_unit_or_the_channel_may_be_the_wrong_one(tmp_path):
+    noise = np.random.default_rng(0).standard_normal((24_000, 2))
+    np.savetxt(tmp_path / "a.csv", noise, "%.4f", ",", header="x [m/s2],y [m/s2]", comments="")
+    facts = MachineFacts(unit="g")
+    reasons = " ".join(analyze(tmp_path / "a.csv", Classifier(), facts, rate_hz=12_000).reasons)
+    assert "unit as m/s2, but --unit says g" in reasons
+    assert "first of the channels x, y" in reasons
