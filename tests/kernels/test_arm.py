@@ -90,7 +90,7 @@ def test_real_recordings_get_the_same_verdicts_as_on_x86(
 
     findings = {check["name"]: check["finding"] for check in events(on_arm, "check")}
     assert findings["kernels"] == f"edgediag's fused kernels, {ARM_PATHS[processor][0]}"
-    assert findings["onnxruntime"].endswith("aarch64")
+    assert "aarch64" in findings["system"]
     assert events(on_arm, "summary") == events(here, "summary")
     verdicts = [summary["verdict"] for summary in events(on_arm, "summary")]
     assert verdicts == ["healthy", "outer_race", "inner_race", "ball"]
