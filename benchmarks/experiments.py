@@ -9,12 +9,12 @@ each finished part into the section of the page that is marked with the part's n
 
 import argparse
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from latency_report import replace_section
+from latency_report import markdown, replace_section
 
 from edgediag_export.experiments import lims_mformer_paper, lmafcnn_paper
 from edgediag_export.experiments.pool import load_pool
@@ -84,12 +84,6 @@ STUDIES = {
 Found = list[tuple[Study, dict[Cell, Outcome]]]
 
 
-def markdown(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table."""
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-
-
 def by_level(found: Found, *, on_validation: bool = False) -> str:
     """A row for each network and recipe, with each seed's mean over the levels at its end."""
     rows = []
@@ -100,7 +94,7 @@ def by_level(found: Found, *, on_validation: bool = False) -> str:
             means = [statistics.fmean(each) for each in zip(*seeds, strict=True)]
             rows.append([f"`{arch}`", recipe, row[0].steps, *map(Spread.of, [*seeds, means])])
     mean = "Mean on validation" if on_validation else "Mean"
-    return markdown(["Network", "Recipe", "Steps", *map(level_name, LEVELS), mean], rows)
+    return markdown([["Network", "Recipe", "Steps", *map(level_name, LEVELS), mean], *rows])
 
 
 def by_network(found: Found, store: Store) -> str:
@@ -117,7 +111,8 @@ def by_network(found: Found, store: Store) -> str:
         for _, scores in found
         for cell, score in scores.items()
     ]
-    return markdown(["Network", "Parameters", "Steps", "Validation", "Test", "CPU s a run"], rows)
+    heading = ["Network", "Parameters", "Steps", "Validation", "Test", "CPU s a run"]
+    return markdown([heading, *rows])
 
 
 def by_split(found: Found, store: Store) -> str:
@@ -137,7 +132,8 @@ def by_split(found: Found, store: Store) -> str:
         for study, scores in found
         for cell, score in scores.items()
     ]
-    return markdown(["Network", "Split by", "SNR", "Steps", "Balanced", *store.pool.labels], rows)
+    heading = ["Network", "Split by", "SNR", "Steps", "Balanced", *store.pool.labels]
+    return markdown([heading, *rows])
 
 
 TABLES: dict[str, Callable[[Found, Store], str]] = {

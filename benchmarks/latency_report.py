@@ -29,9 +29,9 @@ class Measured:
         return min(peers) / self.latencies_ms[OURS]
 
 
-def markdown(rows: list[list[str]]) -> str:
+def markdown(rows: list[list]) -> str:
     rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
 
 def table(results: list[Measured], path: str, peak: dict[str, float]) -> str:

@@ -17,6 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from processes import cpu_seconds
 from streaming_memory import write_noise
 
 from edgediag.sources.binary.encoder import BinaryEncoder
@@ -35,11 +36,6 @@ _WRITES_A_SECOND = 1000
 
 def on_one_core() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-
-
-def cpu_seconds(process: subprocess.Popen) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def summary_in(output: Path) -> dict:
@@ -79,12 +75,12 @@ def time_live(model: Path, protocol: str, seconds: int) -> None:
         subprocess.Popen(command, stdout=lines, stderr=subprocess.PIPE) as stream,
     ):
         stream.stderr.readline()  # It says when the port is open.
-        start, before = time.perf_counter(), cpu_seconds(stream)
+        start, before = time.perf_counter(), cpu_seconds(stream.pid)
         for index, data in enumerate(writes):
             time.sleep(max(0, start + index / _WRITES_A_SECOND - time.perf_counter()))
             os.write(board, data)
         elapsed = time.perf_counter() - start
-        share = (cpu_seconds(stream) - before) / elapsed
+        share = (cpu_seconds(stream.pid) - before) / elapsed
         stream.terminate()
     summary = summary_in(output)
     print(

@@ -18,6 +18,8 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
+from processes import cpu_seconds
+
 from edgediag.signal.simulator import Condition, Simulation
 from edgediag.sources.binary.encoder import BinaryEncoder
 from edgediag.sources.binary.packet import SampleFormat
@@ -51,11 +53,6 @@ class Board:
             self._outbox += self._encoder.encode(samples)
         with suppress(BlockingIOError):
             del self._outbox[: os.write(self._master, self._outbox)]
-
-
-def cpu_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def total(metrics, name):
@@ -96,9 +93,9 @@ def main():
             if not service.stdout.readline():
                 sys.exit("The service did not start.")
             time.sleep(1)
-            before_s = cpu_s(service.pid)
+            before_s = cpu_seconds(service.pid)
             took_s = play(boards, arguments.seconds, round(TICK_S * arguments.rate))
-            share = (cpu_s(service.pid) - before_s) / took_s
+            share = (cpu_seconds(service.pid) - before_s) / took_s
             # A service that is more than this behind has not kept up.
             play(boards, 1.5, 0)
             with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as reply:
