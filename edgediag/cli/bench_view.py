@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from edgediag.cli.output import print_json, print_line, printable
+from edgediag.cli.output import print_columns, print_json, print_line
 from edgediag.cli.wording import counted
 from edgediag.host.bench import Benchmark
 
@@ -22,7 +22,7 @@ def show_benchmarks(results: Iterable[Benchmark], *, as_json: bool) -> None:
             print_json({"type": "bench", **asdict(result)})
         return
     measured = list(results)
-    _print_columns([_HEADINGS, *map(_row, measured)], left=2)
+    print_columns([_HEADINGS, *map(_row, measured)], left=2)
     print_line("")
     print_line(f"Latency is for one window on {counted(measured[0].threads, 'thread')}.")
     for runs_on in dict.fromkeys(result.runs_on for result in measured):
@@ -43,15 +43,3 @@ def _row(result: Benchmark) -> list[str]:
         f"{result.real_time_factor:,.1f}x",
         "-" if None in memory else "{:.1f} of {:.0f}".format(*memory),
     ]
-
-
-def _print_columns(rows: list[list[str]], *, left: int) -> None:
-    """Aligned cells: the first `left` columns hold words, and the rest numbers."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        words, numbers = (
-            map(str.ljust, row, widths[:left]),
-            map(str.rjust, row[left:], widths[left:]),
-        )
-        print_line("  ".join([*words, *numbers]))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -39,3 +39,13 @@ def print_facts(facts: Mapping[str, str]) -> None:
     for name, value in facts.items():
         for number, line in enumerate(value.splitlines()):
             print_line(f"{'' if number else name:<{width}}  {line}")
+
+
+def print_columns(rows: Sequence[Sequence[str]], *, left: int | None = None) -> None:
+    """Aligned cells. Columns after the first `left` hold numbers, and are set to the right."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        words = list(map(str.ljust, row[:left], widths))
+        numbers = map(str.rjust, row[len(words) :], widths[len(words) :])
+        print_line("  ".join([*words, *numbers]).rstrip())

@@ -1,8 +1,8 @@
 """What `edgediag reproduce` prints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from edgediag.cli.output import print_json, print_line
+from edgediag.cli.output import print_columns, print_json, print_line
 from edgediag_export.experiments.comparison import Comparison
 from edgediag_export.experiments.experiment import Experiment
 
@@ -10,7 +10,7 @@ from edgediag_export.experiments.experiment import Experiment
 def print_experiments(experiments: Iterable[Experiment], *, as_json: bool) -> None:
     """Each name with its dataset and title."""
     if not as_json:
-        _print_columns([[each.name, each.dataset or "-", each.title] for each in experiments])
+        print_columns([[each.name, each.dataset or "-", each.title] for each in experiments])
         return
     for each in experiments:
         facts = {"name": each.name, "dataset": each.dataset, "title": each.title}
@@ -24,7 +24,7 @@ def print_comparison(comparison: Comparison) -> None:
         print_line(note)
     for table in comparison.tables():
         print_line("")
-        _print_columns([table.columns, *table.rows])
+        print_columns([table.columns, *table.rows])
         print_line(table.caption)
 
 
@@ -54,9 +54,3 @@ def print_comparison_json(comparison: Comparison) -> None:
     for arch, size in comparison.sizes.items():
         counts = {**vars(size), "published": experiment.sizes.get(arch)}
         print_json({"type": "size", "experiment": experiment.name, "arch": arch, **counts})
-
-
-def _print_columns(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print_line("  ".join(map(str.ljust, row, widths)).rstrip())
