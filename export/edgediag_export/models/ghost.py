@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from edgediag_export.models.channels_last import convolve, join, normalise
+
 
 class Ghost(nn.Module):
     """A dense convolution and a 3-tap depthwise one of its result."""
@@ -20,19 +22,6 @@ class Ghost(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         dense = self.dense_norm(self.dense(x)).relu()
         return dense, self.cheap_norm(self.cheap(dense)).relu()
-
-
-def _normalise_together(x: Tensor, norms: Sequence[nn.BatchNorm1d]) -> Tensor:
-    """One training step of several batch normalisations, each on its own run of channels."""
-    mean, variance, weight, bias = (
-        torch.cat([getattr(norm, name) for norm in norms])
-        for name in ("running_mean", "running_var", "weight", "bias")
-    )
-    normalised = nn.functional.batch_norm(x, mean, variance, weight, bias, training=True)
-    for name, updated in (("running_mean", mean), ("running_var", variance)):
-        for norm, part in zip(norms, updated.chunk(len(norms)), strict=True):
-            getattr(norm, name).copy_(part)
-    return normalised
 
 
 class MultiScaleGhost(nn.Module):
@@ -57,12 +46,11 @@ class MultiScaleGhost(nn.Module):
             nn.functional.pad(branch.dense.weight, [reach - branch.dense.kernel_size[0] // 2] * 2)
             for branch in branches
         ]
-        dense = torch.conv1d(x, torch.cat(kernels), padding=reach * dilation, dilation=dilation)
-        dense = _normalise_together(dense, [branch.dense_norm for branch in branches]).relu_()
+        dense = convolve(x, torch.cat(kernels), dilation)
+        dense = normalise(dense, [branch.dense_norm for branch in branches]).relu()
         kernel = torch.cat([branch.cheap.weight for branch in branches])
-        cheap = torch.conv1d(dense, kernel, padding=1, groups=len(kernel))
-        cheap = _normalise_together(cheap, [branch.cheap_norm for branch in branches]).relu_()
-        return torch.cat([dense, cheap], 1)
+        cheap = convolve(dense, kernel, groups=len(kernel))
+        return join([dense, normalise(cheap, [branch.cheap_norm for branch in branches]).relu()])
 
     def merge_branches(self) -> None:
         """Become one wide branch with the same outputs, the shorter kernels padded with zeros."""

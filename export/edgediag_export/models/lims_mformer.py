@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from edgediag_export.models.channels_last import AveragePool, Projection
 from edgediag_export.models.ghost import MultiScaleGhost
 
 WIDTH = 48
@@ -20,20 +21,16 @@ def _ghost_module(inputs: int, dilation: int) -> nn.Module:
     return MultiScaleGhost(inputs, WIDTH // (2 * len(KERNEL_SIZES)), KERNEL_SIZES, dilation)
 
 
-def _projection(inputs: int) -> nn.Module:
-    return nn.Sequential(nn.Conv1d(inputs, WIDTH, 1, bias=False), nn.BatchNorm1d(WIDTH))
-
-
 class ResidualBlock(nn.Module):
     """Two dilated multi-scale modules around a shortcut, then average pooling."""
 
     def __init__(self, inputs: int, dilation: int, pool: int, module: ScaleModule) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            module(inputs, dilation), module(WIDTH, dilation), _projection(WIDTH)
+            module(inputs, dilation), module(WIDTH, dilation), Projection(WIDTH, WIDTH)
         )
-        self.shortcut = nn.Identity() if inputs == WIDTH else _projection(inputs)
-        self.pool = nn.AvgPool1d(pool)
+        self.shortcut = nn.Identity() if inputs == WIDTH else Projection(inputs, WIDTH)
+        self.pool = AveragePool(pool)
 
     def forward(self, x: Tensor) -> Tensor:
         pooled: Tensor = self.pool((self.body(x) + self.shortcut(x)).relu())
