@@ -10,7 +10,7 @@ from edgediag.cli.output import print_facts, print_json, printable
 from edgediag.cli.wording import counted, describe_finding, with_reason
 from edgediag.diagnosis.faults import BEARING_FAULTS
 from edgediag.diagnosis.measurement import Figures
-from edgediag.inference.voting import Verdict, concern
+from edgediag.inference.voting import Verdict
 from edgediag.machine.zones import ZONE_MEANINGS
 from edgediag.pipeline.analysis import Analysis
 
@@ -54,7 +54,7 @@ def _fitted(text: str) -> str:
 
 
 def _network(analysis: Analysis) -> Verdict | None:
-    return max(analysis.votes.by_channel.values(), key=concern) if analysis.votes else None
+    return analysis.votes.worst() if analysis.votes else None
 
 
 def _levels(figures: Figures) -> str:

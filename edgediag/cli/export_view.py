@@ -3,7 +3,8 @@
 import shlex
 from pathlib import Path
 
-from edgediag.cli.output import print_facts, print_json, print_line
+from edgediag.cli.output import print_facts, print_json, print_line, print_note
+from edgediag.cli.wording import NO_HEALTHY_CLASS
 from edgediag.host.bench import Benchmark
 from edgediag_export.onnx.candidate import Candidate
 from edgediag_export.onnx.exporter import Exported
@@ -14,6 +15,15 @@ def show_export(
 ) -> None:
     """Size, latency and agreement."""
     size = path.stat().st_size
+    scant = [each for each in exported.agreements if each.windows < each.windows_needed]
+    for each in scant[:1]:
+        print_note(
+            f"The check had only {each.windows} windows, too few to show an agreement of "
+            f"{each.limit.least_agreement:.1%}: it may be as low as "
+            f"{each.least_true_agreement:.0%}. Give recordings enough for {each.windows_needed}."
+        )
+    if not exported.card.healthy:
+        print_note(NO_HEALTHY_CLASS)
     if as_json:
         print_json(
             {
@@ -26,6 +36,7 @@ def show_export(
                 "bytes": size,
                 "p50_ms": speed.p50_ms,
                 "agreements": exported.agreements,
+                "too_few_windows": bool(scant),
             }
         )
         return

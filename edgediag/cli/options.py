@@ -40,6 +40,15 @@ HopOption = Annotated[
         help="Samples between windows, at the model's rate. Default: the window.",
     ),
 ]
+HealthyOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--healthy",
+        metavar="LABEL",
+        help="The class that is no fault, several with commas between, or none. "
+        "Default: any called healthy, normal, ok, good or baseline.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
 PortOption = Annotated[str | None, typer.Option("--port", metavar="DEV", help="A serial port.")]
 AudioOption = Annotated[

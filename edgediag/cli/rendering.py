@@ -5,10 +5,13 @@ from collections.abc import Iterable
 
 from edgediag.cli.output import print_json, print_line, print_note
 from edgediag.cli.wording import describe, describe_snapshot, describe_trend
+from edgediag.inference.classes import BUILT_IN, Classes
 from edgediag.pipeline.events import Event, StateEvent, Summary, WindowEvent
 
 
-def show_stream(events: Iterable[Event], *, title: str, as_json: bool = False) -> None:
+def show_stream(
+    events: Iterable[Event], *, title: str, classes: Classes = BUILT_IN, as_json: bool = False
+) -> None:
     """Show every event of one input as it happens. `title` heads the live view."""
     if as_json:
         for event in events:
@@ -16,7 +19,7 @@ def show_stream(events: Iterable[Event], *, title: str, as_json: bool = False) -
     elif sys.stdout.isatty():
         from edgediag.cli.terminal import show_live
 
-        show_live(events, title)
+        show_live(events, title, classes)
     else:
         explained = set()
         for event in events:
@@ -44,7 +47,7 @@ class TrendView:
             print_line(describe_snapshot(event))
 
 
-def show_summaries(events: Iterable[Event], *, as_json: bool = False) -> None:
+def show_summaries(events: Iterable[Event], classes: Classes, *, as_json: bool = False) -> None:
     """Show the verdict on each of several inputs. JSON carries their windows too."""
     summaries = (event for event in events if isinstance(event, Summary))
     if as_json:
@@ -53,7 +56,7 @@ def show_summaries(events: Iterable[Event], *, as_json: bool = False) -> None:
     elif sys.stdout.isatty():
         from edgediag.cli.terminal import show_table
 
-        show_table(summaries)
+        show_table(summaries, classes)
     else:
         for summary in summaries:
             print_line(describe(summary))

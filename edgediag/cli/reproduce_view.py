@@ -42,6 +42,7 @@ def print_comparison_json(comparison: Comparison) -> None:
                 "accuracy": score.accuracy,
                 "validation_accuracy": score.validation_accuracy,
                 "macro_f1": score.macro_f1,
+                "linear_accuracy": score.linear_accuracy,
                 "by_seed": score.by_seed,
                 "recall": score.pooled.recall,
                 "steps": score.steps,

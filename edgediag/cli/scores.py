@@ -10,6 +10,8 @@ from edgediag.cli.wording import counted
 from edgediag_export.training.metrics import Metrics
 from edgediag_export.training.verdicts import RecordingVerdict, by_specimen
 
+_CLEAR_LEAD = 0.01
+
 
 def headline(metrics: Metrics) -> str:
     """Such as `-4 dB: accuracy 98.75%, macro F1 0.981 on 1,200 windows`."""
@@ -23,6 +25,14 @@ def on_device(metrics: Metrics) -> str:
     """Such as `98.1% right, 0.4% wrong, 1.5% unknown`."""
     counts = metrics.on_device.items()
     return ", ".join(f"{count / metrics.windows:.1%} {outcome}" for outcome, count in counts)
+
+
+def yardstick(network: Sequence[Metrics], linear: Sequence[Metrics]) -> str:
+    """The linear model's accuracies, and whether the network has done any better."""
+    figures = ", ".join(f"{each.accuracy:.1%} {_level(each)}" for each in linear)
+    lead = max(a.accuracy - b.accuracy for a, b in zip(network, linear, strict=True))
+    remark = "" if lead >= _CLEAR_LEAD else ". The network does no better"
+    return f"a linear model on band powers: {figures}{remark}"
 
 
 def print_change(before: Sequence[Metrics], after: Sequence[Metrics]) -> None:

@@ -12,8 +12,7 @@ from rich.text import Text
 
 from edgediag.cli import wording
 from edgediag.cli.output import printable
-from edgediag.inference.card import UNKNOWN
-from edgediag.inference.voting import is_fault
+from edgediag.inference.classes import BUILT_IN, UNKNOWN, Classes
 from edgediag.pipeline.events import Change, Event, GapEvent, StateEvent, Summary, WindowEvent
 from edgediag.signal.frames import BURST_PAUSE
 
@@ -27,7 +26,8 @@ _CHANGES = 7
 class LiveView:
     """Takes events cheaply. Drawing happens a few times a second, on rich's thread."""
 
-    def __init__(self, title: str, console: Console) -> None:
+    def __init__(self, title: str, console: Console, classes: Classes = BUILT_IN) -> None:
+        self._classes = classes
         self._title = printable(title)
         self._console = console
         self._latest: WindowEvent | None = None
@@ -57,7 +57,8 @@ class LiveView:
     def _show(self, event: WindowEvent) -> None:
         if self._logged_verdict != event.verdict and event.verdict_reason != "settling":
             self._logged_verdict = event.verdict
-            self._changes.append((event.t, _label(event.verdict, event.verdict_reason)))
+            label = _label(event.verdict, event.verdict_reason, self._classes)
+            self._changes.append((event.t, label))
         self._latest = event
 
     def __rich__(self) -> Panel:
@@ -65,7 +66,8 @@ class LiveView:
         if latest is None:
             body: RenderableType = Text("Waiting for an unbroken window of signal.")
         else:
-            body = Group(_verdict(latest), "", _answer(latest), "", self._strip(), *self._log())
+            verdict, answer = _verdict(latest, self._classes), _answer(latest, self._classes)
+            body = Group(verdict, "", answer, "", self._strip(), *self._log())
         if state := self._state:
             body = Group(_state(state), body)
         seconds = latest.t if latest else 0
@@ -84,8 +86,8 @@ class LiveView:
         room = max(min(self._console.width, _WIDTH) - _STRIP_MARGIN, 1)
         marks = [
             (
-                "?" if label == UNKNOWN else "#" if is_fault(label) else "_",
-                wording.label_style(label),
+                "?" if label == UNKNOWN else "#" if self._classes.is_fault(label) else "_",
+                wording.label_style(label, self._classes),
             )
             for label in list(self._history)[-room:]
         ]
@@ -106,8 +108,9 @@ def _no_signal(event: GapEvent | StateEvent, reason: str) -> WindowEvent:
     )
 
 
-def _label(label: str, reason: str | None) -> Text:
-    return Text(printable(wording.with_reason(label, reason)), f"bold {wording.label_style(label)}")
+def _label(label: str, reason: str | None, classes: Classes) -> Text:
+    style = wording.label_style(label, classes)
+    return Text(printable(wording.with_reason(label, reason)), f"bold {style}")
 
 
 def _state(event: StateEvent) -> Table:
@@ -119,11 +122,11 @@ def _state(event: StateEvent) -> Table:
     return table
 
 
-def _verdict(event: WindowEvent) -> Text:
-    return Text.assemble(("Verdict  ", "dim"), _label(event.verdict, event.verdict_reason))
+def _verdict(event: WindowEvent, classes: Classes) -> Text:
+    return Text.assemble(("Verdict  ", "dim"), _label(event.verdict, event.verdict_reason, classes))
 
 
-def _answer(event: WindowEvent) -> RenderableType:
+def _answer(event: WindowEvent, classes: Classes) -> RenderableType:
     shares = event.probabilities
     # A full bar would look like an answer.
     if shares is None or event.label == UNKNOWN:
@@ -131,22 +134,22 @@ def _answer(event: WindowEvent) -> RenderableType:
     likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:_BARS]
     table = Table.grid(padding=(0, 2))
     for label in filter(likeliest.__contains__, shares):
-        style = wording.label_style(label)
+        style = wording.label_style(label, classes)
         bar = ProgressBar(1, shares[label], 40, complete_style=style, finished_style=style)
         table.add_row(Text(printable(label)), bar, f"{shares[label]:4.0%}")
     return table
 
 
-def show_live(events: Iterable[Event], title: str) -> None:
+def show_live(events: Iterable[Event], title: str, classes: Classes) -> None:
     """Draw the events as they come, and leave the last picture and the summary on the screen."""
     console = Console()
-    view = LiveView(title, console)
+    view = LiveView(title, console, classes)
     live = Live(view, console=console, refresh_per_second=8)
     try:
         for event in events:
             if isinstance(event, Summary):
                 live.stop()
-                verdict = _label(event.verdict, event.reason)
+                verdict = _label(event.verdict, event.reason, classes)
                 facts = printable(wording.evidence(event))
                 console.print(Text.assemble("Overall: ", verdict, ". ", facts))
             else:
@@ -157,7 +160,7 @@ def show_live(events: Iterable[Event], title: str) -> None:
         live.stop()
 
 
-def show_table(summaries: Iterable[Summary]) -> None:
+def show_table(summaries: Iterable[Summary], classes: Classes) -> None:
     """One row a recording."""
     table = Table("File", "Verdict", "Evidence", box=None, pad_edge=False)
     for column in table.columns:
@@ -165,7 +168,7 @@ def show_table(summaries: Iterable[Summary]) -> None:
     for summary in summaries:
         table.add_row(
             Text(printable(summary.source)),
-            _label(summary.verdict, summary.reason),
+            _label(summary.verdict, summary.reason, classes),
             Text(printable(wording.evidence(summary))),
         )
     Console().print(table)

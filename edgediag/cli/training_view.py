@@ -9,9 +9,16 @@ from typing import Self
 from rich.console import Console
 from rich.progress import Progress
 
-from edgediag.cli.output import print_columns, print_facts, print_json, print_line, printable
-from edgediag.cli.scores import headline, on_device, print_change, recalls
-from edgediag.cli.wording import counted
+from edgediag.cli.output import (
+    print_columns,
+    print_facts,
+    print_json,
+    print_line,
+    print_note,
+    printable,
+)
+from edgediag.cli.scores import headline, on_device, print_change, recalls, yardstick
+from edgediag.cli.wording import NO_HEALTHY_CLASS, counted
 from edgediag_export.datasets.splits import MIN_SPECIMENS
 from edgediag_export.datasets.windows import describe_skipped
 from edgediag_export.training.corpus import Corpus
@@ -48,6 +55,8 @@ class TrainingView(Observer):
 
     def corpus(self, corpus: Corpus, arch: str) -> None:
         """Say what is about to be learned from."""
+        if not corpus.healthy:
+            print_note(NO_HEALTHY_CLASS)
         if self._as_json:
             print_json(
                 {
@@ -56,6 +65,7 @@ class TrainingView(Observer):
                     "rate_hz": corpus.rate_hz,
                     "channels": corpus.channel_names,
                     "windows": corpus.windows_by_label,
+                    "healthy": corpus.healthy,
                     "skipped": corpus.skipped,
                     "repeated_recordings": corpus.repeats,
                 }
@@ -71,6 +81,13 @@ class TrainingView(Observer):
                 "Network": f"{arch}, {corpus.window} samples at {corpus.rate_hz:.8g} Hz, on the "
                 f"{'CPU' if best_device().type == 'cpu' else 'GPU'}",
             }
+        )
+
+    def level_would_help(self, blind: float, seeing: float) -> None:
+        print_note(
+            f"These classes differ in strength, which the network will not see: a linear model "
+            f"recalls {blind:.0%} without the level and {seeing:.0%} with it. If the sensor and "
+            "its gain will stay the same, train with --scaling level."
         )
 
     def stage(self, split: str, steps: int) -> None:
@@ -96,7 +113,7 @@ class TrainingView(Observer):
             print_json({"type": "epoch", "split": self._split, **asdict(epoch)})
             return
         print_line(
-            f"Epoch {epoch.number:>2}  loss {epoch.training_loss:.3f}  noisy validation: loss "
+            f"Epoch {epoch.number:>2}  loss {epoch.training_loss:.3f}  validation: loss "
             f"{epoch.validation_loss:.3f}, {epoch.validation_accuracy:.1%} right"
             f"{'  (best)' if epoch.best else ''}"
         )
@@ -105,10 +122,10 @@ class TrainingView(Observer):
         """Give the scores, what they do and do not show, and the next command."""
         if self._as_json:
             for split, results in trained.scores.items():
-                old = trained.before.get(split)
+                others = {"before": trained.before.get(split), "linear": trained.linear.get(split)}
                 for level, metrics in enumerate(results):
-                    before = {"before": old[level].summary()} if old else {}
-                    print_json({"type": "score", "split": split, **metrics.summary(), **before})
+                    beside = {name: each[level].summary() for name, each in others.items() if each}
+                    print_json({"type": "score", "split": split, **metrics.summary(), **beside})
             print_json(
                 {
                     "type": "checkpoint",
@@ -138,6 +155,8 @@ class TrainingView(Observer):
                 print_line(f"  {headline(metrics)}")
             print_line(f"  clean recall: {recalls(results[0])}")
             print_line(f"  clean, on the device: {on_device(results[0])}")
+            if split in trained.linear:
+                print_line(f"  {yardstick(results, trained.linear[split])}")
             if split in trained.before:
                 print_change(trained.before[split], results)
             if split == UNSEEN_BEARINGS:

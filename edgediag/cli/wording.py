@@ -3,16 +3,22 @@
 from pathlib import Path
 
 from edgediag.diagnosis.findings import Finding
-from edgediag.inference.card import UNKNOWN
-from edgediag.inference.voting import is_healthy
+from edgediag.inference.classes import UNKNOWN, Classes
+from edgediag.inference.familiar import Level
 from edgediag.pipeline.events import Event, GapEvent, StateEvent, Summary, WindowEvent
 
 HOP_UNUSED = "--hop applies only to a --model. Without one, each second is a window."
+NO_HEALTHY_CLASS = (
+    "No class is healthy, so the model will name classes but never raise an alarm. If one is, "
+    "name it with --healthy LABEL."
+)
 
 
-def label_style(label: str) -> str:
+def label_style(label: str, classes: Classes) -> str:
     """The colour of a label. `unknown` never looks like `healthy`."""
-    return "yellow" if label == UNKNOWN else "green" if is_healthy(label) else "red"
+    if classes.is_fault(label):
+        return "red"
+    return "yellow" if label == UNKNOWN else "green" if classes.is_healthy(label) else "cyan"
 
 
 def state_style(state: str) -> str:
@@ -38,6 +44,12 @@ def describe_finding(finding: Finding) -> str:
     axis = f" on {finding.channel}" if finding.channel else ""
     grading = ", ".join(filter(None, (finding.confidence, finding.severity)))
     return f"{finding.fault}{part}{axis}: {grading}"
+
+
+def describe_level(level: Level) -> str:
+    """Such as `RMS 0.02 to 1.4 g`."""
+    lowest, highest = min(map(min, level.lowest_rms)), max(map(max, level.highest_rms))
+    return f"RMS {lowest:.3g} to {highest:.3g} {level.unit or '(no unit)'}"
 
 
 def counted(count: int, noun: str) -> str:

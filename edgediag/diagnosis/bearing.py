@@ -19,7 +19,7 @@ from edgediag.diagnosis.owners import Owner
 from edgediag.diagnosis.scorer import Scores, score
 from edgediag.diagnosis.series import HARMONICS, LINE_SIGMAS
 from edgediag.diagnosis.shaft import Speed
-from edgediag.inference.voting import HEALTHY
+from edgediag.inference.classes import HEALTHY
 from edgediag.machine.description import Machine
 from edgediag.machine.forcing import STRIKES, Source
 from edgediag.machine.parts import Bearing

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from edgediag.diagnosis.examination import Examination
 from edgediag.diagnosis.findings import Confidence, Finding
-from edgediag.inference.card import UNKNOWN
-from edgediag.inference.voting import HEALTHY, Verdict, concern, is_fault, unknown
+from edgediag.inference.classes import BUILT_IN, HEALTHY, UNKNOWN, Classes
+from edgediag.inference.voting import Verdict, unknown
 from edgediag.signal.quality import REMEDIES, SensorFault
 
 STANDING_STILL = unknown("stopped", "The machine stands still, so nothing can be told of it.")
+_NO_HEALTHY_CLASS = "The model has no healthy class, so it finds no fault and raises no alarm."
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,27 +18,36 @@ class Votes:
     """What the user's network says of each axis that it was given."""
 
     by_channel: Mapping[str, Verdict]
+    """A vote on several axes together has the name `""`."""
     leads: bool
     """Whether it is believed alone: it knows this machine, or no bearing is given."""
+    classes: Classes = BUILT_IN
+
+    def of(self, channel: str) -> Verdict | None:
+        """The vote that speaks for an axis."""
+        return self.by_channel.get(channel) or self.by_channel.get("")
 
     def findings(self) -> tuple[Finding, ...]:
         """Its faults."""
         return tuple(
             Finding(
                 fault=vote.label,
-                channel=channel,
+                channel=channel or None,
                 confidence=Confidence.CONFIRMED if self.leads else Confidence.SUSPECTED,
                 evidence=(vote.message or f"The model says {vote.label}.",),
                 from_model=True,
             )
             for channel, vote in self.by_channel.items()
-            if is_fault(vote.label)
+            if self.classes.is_fault(vote.label)
         )
 
     def worst(self) -> Verdict:
         """The vote of the axis that gives most concern."""
-        channel, vote = max(self.by_channel.items(), key=lambda each: concern(each[1]))
-        if len(self.by_channel) > 1 and vote.message and concern(vote):
+        concern = self.classes.concern
+        channel, vote = max(self.by_channel.items(), key=lambda each: concern(each[1].label))
+        if vote.label in self.classes.neutral:
+            return Verdict(vote.label, message=_NO_HEALTHY_CLASS)
+        if len(self.by_channel) > 1 and vote.message and concern(vote.label):
             return Verdict(vote.label, vote.reason, f"{channel}: {vote.message}")
         return vote
 
@@ -61,6 +71,11 @@ class Grounds:
     notes: tuple[str, ...] = ()
     """Sentences on what was left out."""
 
+    @property
+    def classes(self) -> Classes:
+        """What the verdict's label means."""
+        return self.votes.classes if self.votes else BUILT_IN
+
 
 def decide(grounds: Grounds) -> Verdict:
     """The most serious confirmed fault. `healthy` needs every axis examined, and no finding."""
@@ -71,7 +86,7 @@ def decide(grounds: Grounds) -> Verdict:
     confirmed = sorted((e for e in findings if e.confirmed), key=lambda each: not each.named)
     # The model's present answer goes before its earlier one, and before a mere level.
     built_in = confirmed and confirmed[0].named and not confirmed[0].from_model
-    if vote and leads and is_fault(vote.label) and not built_in:
+    if vote and leads and grounds.classes.is_fault(vote.label) and not built_in:
         return vote
     if confirmed:
         return Verdict(confirmed[0].fault, message=_headline(confirmed[0], several))
@@ -98,7 +113,7 @@ def _without_findings(grounds: Grounds, vote: Verdict | None) -> Verdict:
         return examination.obstacle
     if vote and vote.label == UNKNOWN:
         return vote
-    if vote and is_fault(vote.label):
+    if vote and grounds.classes.is_fault(vote.label):
         return unknown("disagreement", f"Only the model says {vote.label}.")
     return Verdict(
         HEALTHY, message=" ".join(["No fault was found.", *grounds.notes, *examination.notes])

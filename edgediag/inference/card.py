@@ -6,12 +6,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from edgediag.errors import ModelError
-from edgediag.inference.novelty import Familiar
+from edgediag.inference.classes import Classes
+from edgediag.inference.familiar import Familiar, Level
 
 METADATA_KEY = "edgediag.card"
-FORMAT_VERSION = 2
-UNKNOWN = "unknown"
-"""What the runtime says when it cannot name a class. No class may have this name."""
+FORMAT_VERSION = 3
 
 MIN_WINDOW = 16
 MAX_WINDOW = 1 << 20
@@ -70,6 +69,19 @@ class Card(Struct, frozen=True, kw_only=True):
     """What a window is held against before its class is believed."""
     min_confidence: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """A window whose best probability is lower gets no class."""
+    healthy: tuple[str, ...] | None = None
+    """The classes that are no fault. Formats 1 and 2 leave it to their names."""
+    level: Level | None = None
+    """None for a model that is blind to gain."""
+
+    def __post_init__(self) -> None:
+        if not {*self.labels}.issuperset(self.healthy or ()):
+            raise ValueError("its healthy classes are not among its labels")
+
+    @property
+    def classes(self) -> Classes:
+        """What its labels mean."""
+        return Classes.of(self.labels, self.healthy)
 
     def to_json(self) -> str:
         """The card as it is stored."""
@@ -81,7 +93,7 @@ class Card(Struct, frozen=True, kw_only=True):
         if self.familiar:
             familiar = plain["familiar"]
             for each in familiar["by_class"]:
-                each["spectra_db"] = len(each["spectra_db"])
+                each |= {name: len(each[name]) for name in ("spectra_db", "patterns_db")}
             neighbourhoods = self.familiar.neighbourhoods(len(self.labels))
             familiar["spectra_db"] = sum(len(each.spectra_db) for each in neighbourhoods)
         return plain

@@ -37,7 +37,7 @@ class Classifier:
         card = self.card
         try:
             self._check = card.familiar and NoveltyCheck(
-                card.familiar, card.channels, card.window, len(card.labels)
+                card.familiar, card.channels, card.window, len(card.labels), card.level
             )
         except ValueError as error:
             raise ModelError(
@@ -50,33 +50,58 @@ class Classifier:
         return self.card.labels
 
     def predict(self, window: ArrayLike) -> Float32Array:
-        """Class probabilities for `[window]` or `[channels, window]` samples at the card's rate.
+        """Class probabilities for a window at the card's rate, or a row for each of a batch.
 
-        They are NaN if any sample is NaN or infinite.
+        A window is `[samples]`, `[samples, channels]` as `read` gives it, or `[channels, samples]`.
+        The probabilities are NaN if any sample is NaN or infinite.
         """
-        samples = np.asarray(window, np.float32)
-        if samples.shape not in self._window_shapes:
-            raise UsageError(
-                f"The window has shape {samples.shape}, but this model takes {self._shape[1:]}."
-            )
-        # Integer layers would round NaN to some number, and give a confident answer.
-        if not isfinite(np.vdot(samples, samples)):
-            return np.full(len(self.labels), np.nan, np.float32)
-        feed = {self._input: samples.reshape(self._shape)}
-        probabilities: Float32Array = self._session.run(self._outputs, feed)[0][0]
-        return probabilities
+        samples = self._arranged(window)
+        if samples.ndim == 2:
+            return self._run(samples)
+        return np.array(list(map(self._run, samples)), np.float32).reshape(-1, len(self.labels))
 
-    def novelty(self, window: ArrayLike, given: int | None = None) -> Novelty | None:
-        """Why the probabilities that `predict` gave for this window mean nothing, if so.
+    def novelty(
+        self, window: ArrayLike, given: ArrayLike | None = None
+    ) -> Novelty | list[Novelty | None] | None:
+        """Why the probabilities that `predict` gave mean nothing, if so. A batch gives a list.
 
         `given` is the index of the highest. Without it, the network is run again.
         """
-        if not self._check:
-            return None
-        samples = np.asarray(window, np.float32).reshape(self._shape[1:])
-        if given is None:
-            given = int(self.predict(samples).argmax())
-        return self._check.find(samples, given)
+        samples = self._arranged(window)
+        windows = samples.reshape(-1, *self._shape[1:])
+        if not np.isfinite(samples).all():
+            raise UsageError("The samples hold NaN or infinity, so they have no spectrum.")
+        chosen = self.predict(windows).argmax(1) if given is None else np.ravel(given)
+        if len(chosen) != len(windows) or not set(chosen.tolist()) <= {*range(len(self.labels))}:
+            raise UsageError("Give the index of one class for each window.", setting="given")
+        found = list(map(self.novelty_of, windows, map(int, chosen)))
+        return found[0] if samples.ndim == 2 else found
+
+    def novelty_of(self, samples: Float32Array, given: int) -> Novelty | None:
+        """`novelty` for finite `[channels, window]` samples, which are not checked."""
+        return self._check.find(samples, given) if self._check else None
+
+    def _arranged(self, window: ArrayLike) -> Float32Array:
+        """As `[channels, window]`, or as `[n, channels, window]` for a batch."""
+        samples, (_, channels, length) = np.asarray(window, np.float32), self._shape
+        if samples.ndim in (2, 3) and samples.shape[-2:] == (channels, length):
+            return samples
+        if samples.ndim in (2, 3) and samples.shape[-2:] == (length, channels):
+            return samples.swapaxes(-1, -2)
+        if samples.ndim in (1, 2) and (1, samples.shape[-1]) == (channels, length):
+            return samples[..., None, :]
+        raise UsageError(
+            f"The samples have shape {samples.shape}, but this model takes a window of "
+            f"{(length, channels)} or {(channels, length)}, or a batch of them."
+        )
+
+    def _run(self, samples: Float32Array) -> Float32Array:
+        # Integer layers would round NaN to some number, and give a confident answer.
+        if not isfinite(np.vdot(samples, samples)):
+            return np.full(len(self.labels), np.nan, np.float32)
+        feed = {self._input: samples[None]}
+        probabilities: Float32Array = self._session.run(self._outputs, feed)[0][0]
+        return probabilities
 
     def _load(self, model: bytes, threads: int) -> None:
         self.kernels = choose_kernels()
@@ -149,15 +174,12 @@ class Classifier:
             )
         self.card = parse_card(metadata[METADATA_KEY], str(self.path))
         self._shape = (1, self.card.channels, self.card.window)
-        self._window_shapes = {self._shape, self._shape[1:]}
-        if self.card.channels == 1:
-            self._window_shapes.add((self.card.window,))
 
     def _is_sound(self) -> bool:
         try:
-            answer = self.predict(np.ones(self._shape, np.float32))
+            answer = self._run(np.ones(self._shape[1:], np.float32))
             return answer.shape == (len(self.labels),) and reproduces_references(
-                self.card, self.predict
+                self.card, self._run
             )
         except Exception:  # A card at odds with its graph fails inside numpy or onnxruntime.
             return False

@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgediag.inference.card import UNKNOWN, Card
+from edgediag.inference.card import Card
+from edgediag.inference.classes import BUILT_IN, UNKNOWN, Classes
 from edgediag.inference.classifier import Classifier
 from edgediag.inference.novelty import Novelty
 from edgediag.signal.frames import Frame
 from edgediag.signal.quality import REMEDIES, find_fault
+from edgediag.signal.units import conversion
 from edgediag.signal.windowing import Window
-
-HEALTHY = "healthy"
-_HEALTHY_NAMES = frozenset({HEALTHY, "normal", "ok", "good", "baseline"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,26 +29,13 @@ def unknown(reason: str, message: str) -> Verdict:
     return Verdict(UNKNOWN, str(reason), message)
 
 
-def is_healthy(label: str) -> bool:
-    """Whether a class stands for a sound bearing, under any of the names that datasets use."""
-    return label.casefold() in _HEALTHY_NAMES
-
-
-def is_fault(label: str) -> bool:
-    """Whether a label names damage."""
-    return label != UNKNOWN and not is_healthy(label)
-
-
-def concern(verdict: Verdict) -> int:
-    """Sorts a fault above `unknown`, and that above `healthy`."""
-    return 2 if is_fault(verdict.label) else int(verdict.label == UNKNOWN)
-
-
 NOVELTY_MESSAGES = {
     Novelty.TONE: "The signal is a pure tone or hum, without a machine's broad vibration. "
     "Check the sensor's cable and grounding, and that the machine is running.",
     Novelty.NOISE: "The signal cannot be told from white noise. "
     "Check that the machine is running and that the sensor is firmly mounted.",
+    Novelty.LEVEL: "The signal is much weaker or stronger than the training data of the class that "
+    "the model chose. Check the sensor's unit and gain.",
     Novelty.UNFAMILIAR: "The signal's spectrum is unlike any that this model was trained on. "
     "Train it on recordings of this machine, at this speed and with this sensor.",
     Novelty.UNLIKE_CLASS: "The signal is unlike the training data of the class that the model "
@@ -79,6 +66,19 @@ def rate_refusal(frame: Frame, card: Card) -> Verdict | None:
     )
 
 
+def unit_refusal(units: Sequence[str | None], card: Card) -> Verdict | None:
+    """Why a model that sees the level cannot be used on channels in these units, if it cannot."""
+    wanted = card.level and card.level.unit
+    for unit in units:
+        if wanted and not conversion(unit, wanted):
+            return unknown(
+                "unit_mismatch",
+                f"This model reads the level in {wanted}, and the signal "
+                f"{f'is in {unit}' if unit else 'states no unit'}. Give the sensor's unit.",
+            )
+    return None
+
+
 def judge(window: Window, classifier: Classifier) -> tuple[Verdict, dict[str, float] | None]:
     """The window's answer, with its class probabilities if the data was usable."""
     if fault := find_fault(window.source_samples):
@@ -86,21 +86,26 @@ def judge(window: Window, classifier: Classifier) -> tuple[Verdict, dict[str, fl
     values = classifier.predict(window.samples.T).tolist()
     if not math.isfinite(sum(values)):
         return _OUT_OF_RANGE, None
-    novelty = classifier.novelty(window.samples.T, values.index(max(values)))
-    verdict = verdict_of(values, novelty, classifier.labels, classifier.card.min_confidence)
+    novelty = classifier.novelty_of(window.samples.T, values.index(max(values)))
+    card = classifier.card
+    verdict = verdict_of(values, novelty, card.labels, card.healthy, card.min_confidence)
     rounded = (round(value, 6) for value in values)
     return verdict, dict(zip(classifier.labels, rounded, strict=True))
 
 
 def verdict_of(
-    values: list[float], novelty: Novelty | None, labels: tuple[str, ...], min_confidence: float
+    values: list[float],
+    novelty: Novelty | None,
+    labels: tuple[str, ...],
+    healthy: tuple[str, ...] | None,
+    min_confidence: float,
 ) -> Verdict:
     """The class of the highest of a usable window's probabilities, unless there is doubt."""
     if novelty:
         return unknown(novelty.value, NOVELTY_MESSAGES[novelty])
     if max(values) >= min_confidence:
         return Verdict(labels[values.index(max(values))])
-    sound = [p for label, p in zip(labels, values, strict=True) if is_healthy(label)]
+    sound = [values[labels.index(each)] for each in Classes.of(labels, healthy).healthy]
     return _UNCERTAIN_FAULT if sound and 1 - sum(sound) >= min_confidence else _UNCERTAIN
 
 
@@ -118,7 +123,8 @@ _GAPS = unknown("gaps", "Gaps broke up most of the signal. Check the link.")
 class Smoother:
     """Votes over the last second for the live verdict, and over everything for the summary."""
 
-    def __init__(self, hop_s: float) -> None:
+    def __init__(self, hop_s: float, classes: Classes = BUILT_IN) -> None:
+        self._classes = classes
         self._horizon = max(math.ceil(HORIZON_S / hop_s), _MIN_HORIZON_WINDOWS)
         self._recent: deque[Verdict] = deque()
         self._recent_votes: Counter[Verdict] = Counter()
@@ -134,11 +140,12 @@ class Smoother:
         self._recent_votes[vote] += 1
         if len(self._recent) > self._horizon:
             self._recent_votes[self._recent.popleft()] -= 1
-        live = _decide(self._recent_votes)
+        live = self._decide(self._recent_votes)
         if len(self._recent) < _SETTLING_WINDOWS and live.label != UNKNOWN:
             live = _SETTLING
         if live.label != UNKNOWN:
             self._latest_class = live.label
+        is_fault = self._classes.is_fault
         faulty = sum(count for each, count in self._recent_votes.items() if is_fault(each.label))
         if faulty >= MAJORITY * self._horizon:
             if self._first_sustained_s is None:
@@ -161,10 +168,10 @@ class Smoother:
 
     def overall(self, windows_lost: int = 0) -> Verdict:
         """The verdict on all the windows, and on those that gaps prevented."""
-        verdict = _decide(self._votes + Counter({_GAPS: windows_lost}))
+        verdict = self._decide(self._votes + Counter({_GAPS: windows_lost}))
         if self._first_sustained_s is None:
             return verdict
-        if not (is_healthy(verdict.label) or verdict == _NO_MAJORITY):
+        if not (self._classes.is_healthy(verdict.label) or verdict == _NO_MAJORITY):
             return verdict
         seen = f"confirmed at {self._first_sustained_s:.1f} s"
         if self._sustained == {self._latest_class}:
@@ -174,13 +181,12 @@ class Smoother:
         names = ", ".join(sorted(self._sustained)) or "of no one class"
         return unknown("intermittent", f"A fault ({names}), {seen}, did not hold steady.")
 
-
-def _decide(votes: Counter[Verdict]) -> Verdict:
-    ranked = votes.most_common()
-    classes = [(vote, count) for vote, count in ranked if vote.label != UNKNOWN]
-    usable = sum(count for _, count in classes)
-    if 2 * usable <= votes.total():
-        return next(vote for vote, _ in ranked if vote.label == UNKNOWN)
-    leader, count = classes[0]
-    needed = HEALTHY_MAJORITY if is_healthy(leader.label) else MAJORITY
-    return leader if count / usable >= needed else _NO_MAJORITY
+    def _decide(self, votes: Counter[Verdict]) -> Verdict:
+        ranked = votes.most_common()
+        classes = [(vote, count) for vote, count in ranked if vote.label != UNKNOWN]
+        usable = sum(count for _, count in classes)
+        if 2 * usable <= votes.total():
+            return next(vote for vote, _ in ranked if vote.label == UNKNOWN)
+        leader, count = classes[0]
+        needed = HEALTHY_MAJORITY if self._classes.is_healthy(leader.label) else MAJORITY
+        return leader if count / usable >= needed else _NO_MAJORITY

@@ -6,7 +6,7 @@ from edgediag.diagnosis.faults import BEARING_FAULTS, Fault
 from edgediag.diagnosis.findings import SENSOR_FAULT, Finding, Limit
 from edgediag.diagnosis.signs import Signs
 from edgediag.diagnosis.verdict import Votes
-from edgediag.inference.card import UNKNOWN
+from edgediag.inference.classes import UNKNOWN
 from edgediag.monitoring.reading import Reading
 
 
@@ -16,7 +16,7 @@ def could_show(reading: Reading, signs: Signs, votes: Votes | None) -> Callable[
 
     def searched(finding: Finding, channel: str) -> bool:
         if finding.from_model:
-            vote = votes.by_channel.get(channel) if votes else None
+            vote = votes.of(channel) if votes else None
             return not (vote and vote.label == UNKNOWN)
         if finding.cause == Limit.VELOCITY:
             return figures[channel].velocity_mm_s is not None

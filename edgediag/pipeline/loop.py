@@ -5,14 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
+from edgediag.arrays import Float32Array
 from edgediag.diagnosis.verdict import Grounds, Votes, decide
 from edgediag.errors import UsageError
 from edgediag.inference.classifier import Classifier
-from edgediag.inference.voting import Smoother, Verdict, concern, judge, rate_refusal, unknown
+from edgediag.inference.voting import Smoother, Verdict, judge, rate_refusal, unit_refusal, unknown
 from edgediag.monitoring.states import State
 from edgediag.pipeline.events import Event, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.timeline import Timeline
 from edgediag.signal.frames import Frame, Gap
+from edgediag.signal.units import conversion
 from edgediag.signal.windowing import Window, Windower
 from edgediag.sources.channels import chosen_axes
 
@@ -24,10 +28,12 @@ class Network:
         if hop is not None and hop < 1:
             raise UsageError(f"A hop of {hop} cannot be used. Give 1 or more.", setting="hop")
         self._classifier, self._card = classifier, classifier.card
+        self.classes = self._card.classes
         self._hop = hop or self._card.window
         self._smoothers: dict[str, Smoother] = {}
         self._inputs: dict[str, slice] = {}
         self._columns: list[int] = []
+        self._gains: Float32Array | None = None
         self._windower: Windower | None = None
         self._refusal: Verdict | None = None
         self._classified = False
@@ -49,10 +55,16 @@ class Network:
             )
         used = len(columns) if width == 1 else width
         self._columns, self.channels = list(columns[:used]), tuple(names[:used])
-        self._inputs = {names[at]: slice(at, at + width) for at in range(0, used, width)}
-        hop_s = self._hop / self._card.rate_hz
-        self._smoothers = {n: self._smoothers.get(n) or Smoother(hop_s) for n in self._inputs}
-        self._refusal = rate_refusal(first, self._card)
+        self._inputs = (
+            {name: slice(at, at + 1) for at, name in enumerate(self.channels)}
+            if width == 1
+            else {"": slice(width)}
+        )
+        self._smoothers = {n: self._smoothers.get(n) or self._smoother() for n in self._inputs}
+        units = [first.units[each] if first.units else None for each in self._columns]
+        self._refusal = rate_refusal(first, self._card) or unit_refusal(units, self._card)
+        if level := self._card.level:
+            self._gains = np.array([conversion(each, level.unit) or 1 for each in units], "f")
         self._windower = Windower(
             from_hz=first.rate_hz,
             # A signal that is too slow is still cut up, so that a stream keeps saying why.
@@ -85,8 +97,8 @@ class Network:
 
     def forget_votes(self) -> None:
         """Those of all the windows so far, as after a repair."""
-        self.live, hop_s = {}, self._hop / self._card.rate_hz
-        self._smoothers = {name: Smoother(hop_s) for name in self._smoothers}
+        self.live = {}
+        self._smoothers = {name: self._smoother() for name in self._smoothers}
         self._forgotten_windows = self.counts.total()
 
     def overall(self, timeline: Timeline) -> dict[str, Verdict]:
@@ -105,23 +117,29 @@ class Network:
         message = f"There is {seconds:.3g} s of signal, and one window needs {window_s:.3g} s."
         return dict.fromkeys(self._smoothers or [""], unknown("too_short", message))
 
+    def _smoother(self) -> Smoother:
+        return Smoother(self._hop / self._card.rate_hz, self.classes)
+
     def _votes(self, windows: Iterable[Window]) -> list[WindowEvent]:
         room = self.max_windows and self.max_windows - self.counts.total()
         return list(map(self._vote, islice(windows, room)))
 
     def _vote(self, window: Window) -> WindowEvent:
         answers = {}
+        samples = window.samples if self._gains is None else window.samples * self._gains
         for name, part in self._inputs.items():
             own = replace(
                 window,
-                samples=window.samples[:, part],
+                samples=samples[:, part],
                 source_samples=window.source_samples[:, part],
             )
             answers[name] = (self._refusal, None) if self._refusal else judge(own, self._classifier)
             self._classified |= answers[name][1] is not None
             self.live[name] = self._smoothers[name].add(answers[name][0], window.start_s)
-        channel = max(answers, key=lambda name: concern(answers[name][0]))
-        (vote, probabilities), live = answers[channel], max(self.live.values(), key=concern)
+        concern = self.classes.concern
+        channel = max(answers, key=lambda name: concern(answers[name][0].label))
+        live = max(self.live.values(), key=lambda each: concern(each.label))
+        vote, probabilities = answers[channel]
         self.counts[vote.label] += 1
         return WindowEvent(
             t=round(window.start_s, 6),
@@ -129,7 +147,7 @@ class Network:
             reason=vote.reason,
             message=vote.message,
             probabilities=probabilities,
-            channel=channel,
+            channel=channel or None,
             verdict=live.label,
             verdict_reason=live.reason,
         )
@@ -159,7 +177,7 @@ def run(
             timeline.add_frame(item)
             yield from network.push(item)
     yield from network.finish(forget=False)
-    votes = Votes(network.overall(timeline), leads=True)
+    votes = Votes(network.overall(timeline), leads=True, classes=network.classes)
     verdict = decide(Grounds(votes=votes, unexamined=axes[len(network.channels) :]))
     yield timeline.counted(
         Summary(

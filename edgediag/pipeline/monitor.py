@@ -14,6 +14,7 @@ from edgediag.diagnosis.examination import Examination, envelope_rate_hz
 from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.measurement import Figures, measure
 from edgediag.diagnosis.verdict import Grounds, Votes, decide
+from edgediag.inference.classes import BUILT_IN, Classes
 from edgediag.inference.voting import Verdict, unknown
 from edgediag.machine.description import Machine, MachineGiven
 from edgediag.monitoring.alarms import Act, Alarm, shelf_for
@@ -100,6 +101,11 @@ class Monitor:
     def examination(self) -> Examination | None:
         """The latest, from when the machine ran."""
         return self.snapshot.examination
+
+    @property
+    def classes(self) -> Classes:
+        """Which labels of its events are faults."""
+        return self._network.classes if self._network else BUILT_IN
 
     @property
     def verdict(self) -> Verdict:
@@ -259,13 +265,14 @@ class Monitor:
         settings = self.settings
         votes = self._network.overall(self._timeline) if overall else self._network.live
         leads = settings.own_model or not settings.machine.bearings
-        return Votes(votes or {"": unknown("settling", "Waiting for more windows.")}, leads)
+        waiting = {"": unknown("settling", "Waiting for more windows.")}
+        return Votes(votes or waiting, leads, self._network.classes)
 
     def _weighed(self, window: WindowEvent) -> WindowEvent:
         """A network's window, with the verdict that also weighs everything else."""
         grounds, live = self.snapshot.grounds, self._votes()
         assert live
-        votes = Votes({"": Verdict(window.verdict, window.verdict_reason)}, live.leads)
+        votes = replace(live, by_channel={"": Verdict(window.verdict, window.verdict_reason)})
         # Samples have come again, so an outage is over.
         absence = None if self.status.state is State.OFFLINE else grounds.absence
         verdict = decide(replace(grounds, votes=votes, absence=absence))

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from edgediag.atomic import check_writable
 from edgediag.errors import DataError, UsageError
-from edgediag.inference.card import UNKNOWN
+from edgediag.inference.classes import UNKNOWN
 from edgediag.pipeline.events import GapEvent
 from edgediag.signal.frames import Frame, Gap
 from edgediag.sources.channels import named_channels

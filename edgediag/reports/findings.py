@@ -7,7 +7,6 @@ from itertools import groupby, takewhile
 from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.levels import decibels
 from edgediag.diagnosis.velocity import mm_s_factor
-from edgediag.inference.voting import is_healthy
 from edgediag.monitoring.states import State
 from edgediag.pipeline import wording
 from edgediag.pipeline.analysis import Analysis
@@ -118,7 +117,7 @@ def _of_verdict(summary: Summary, analysis: Analysis) -> Conclusion:
             steps=(_CHECK_SENSOR,) * any(each.sensor_fault for each in analysis.figures),
             unchecked=unchecked,
         )
-    if is_healthy(summary.verdict):
+    if analysis.grounds.classes.is_healthy(summary.verdict):
         return Conclusion(
             tone="ok", headline="No fault found", steps=(_KEEP_MEASURING,), unchecked=unchecked
         )

@@ -97,6 +97,7 @@ class Point:
             since = standing.since
         elif snapshot.shelf and status.state is State.SHELVED:
             since = snapshot.shelf.act.time
+        verdict = snapshot.verdict.label if status.state in RUNNING_STATES else UNKNOWN
         own = (e for e in snapshot.alarms if e.standing and e.finding.fault != SENSOR_FAULT)
         return PointView(
             name=self.name,
@@ -114,7 +115,8 @@ class Point:
             shelf=snapshot.shelf,
             findings=snapshot.findings,
             measured=self._measured,
-            verdict=snapshot.verdict.label if status.state in RUNNING_STATES else UNKNOWN,
+            verdict=verdict,
+            cleared=snapshot.grounds.classes.is_healthy(verdict),
             leading=snapshot.leading or NO_FIGURES,
             axes=snapshot.figures,
             rise_limits_db=self._rise_limits_db,

@@ -58,6 +58,8 @@ class PointView(Struct, frozen=True, kw_only=True):
     measured: float | None = None
     """When the latest reading ended."""
     verdict: str = UNKNOWN
+    cleared: bool = False
+    """Whether the verdict is `healthy`, or a model's word for that."""
     leading: Figures = NO_FIGURES
     axes: tuple[Figures, ...] = ()
     """Empty while nothing is measured."""
@@ -82,6 +84,7 @@ class PointView(Struct, frozen=True, kw_only=True):
         """As JSON shows it, with the leading axis's figures among its own."""
         fields, leading = asdict(self), self.leading
         del fields["leading"], fields["rise_limits_db"], fields["last_run"], fields["raised"]
+        del fields["cleared"]
         figures = {name: getattr(leading, name) for name in ("unit", *LEVELS, "zone")}
         return {**fields, "channel": leading.channel or None, **figures}
 
@@ -94,6 +97,7 @@ class PointView(Struct, frozen=True, kw_only=True):
             message="The point is not being monitored.",
             since=self.measured or self.since,
             verdict=UNKNOWN,
+            cleared=False,
             leading=Figures(channel=self.leading.channel, unit=self.leading.unit),
             axes=(),
         )

@@ -118,6 +118,13 @@ def factor_of(text: str | None, quantity: Quantity) -> float | None:
     return unit.factor if unit and unit.quantity is quantity else None
 
 
+def conversion(text: str | None, wanted: str | None) -> float | None:
+    """What brings a value in one unit to another, or None unless both measure the same."""
+    target = find_unit(wanted)
+    factor = target and factor_of(text, target.quantity)
+    return factor / target.factor if target and factor else None
+
+
 def sensor_unit(text: str) -> str:
     """Our spelling of the unit that the user gave for a sensor."""
     if (unit := find_unit(text)) and unit.quantity in SENSOR_QUANTITIES:

@@ -26,16 +26,26 @@ def model(tmp_path):
     return write_model(tmp_path / "model.onnx")
 
 
-@pytest.mark.parametrize("shape", [(1024,), (1, 1024), (1, 1, 1024)])
+@pytest.mark.parametrize("shape", [(1024,), (1, 1024), (1024, 1)])
 def test_predict_gives_one_probability_a_class(model, shape):
     answer = edgediag.Classifier(model).predict(signal_of("outer_race")[:1024].reshape(shape))
     assert answer.shape == (3,)
     assert LABELS[answer.argmax()] == "outer_race"
 
 
-def test_a_window_of_the_wrong_shape_is_refused(model):
-    with pytest.raises(UsageError, match=r"\(1000,\).*\(1, 1024\)"):
-        edgediag.Classifier(model).predict(np.zeros(1000))
+@pytest.mark.parametrize("method", ["predict", "novelty"])
+@pytest.mark.parametrize("shape", [(1000,), (1024, 3), (32, 32), (2, 512), (1, 1, 1, 1024), ()])
+def test_a_window_of_the_wrong_shape_is_refused(model, method, shape):
+    with pytest.raises(UsageError):
+        getattr(edgediag.Classifier(model), method)(np.ones(shape))
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+@pytest.mark.parametrize("shape", [(1, 1024), (1024, 1)])
+def test_a_batch_gives_a_row_for_each_window(model, count, shape):
+    windows = np.array([signal_of(label)[:1024] for label in LABELS[:count]])
+    answers = edgediag.Classifier(model).predict(windows.reshape(count, *shape))
+    assert (answers.shape, answers.argmax(1).tolist()) == ((count, 3), list(range(count)))
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.99])

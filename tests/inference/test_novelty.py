@@ -8,12 +8,14 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from edgediag import read
-from edgediag.errors import ModelError
+from edgediag.errors import ModelError, UsageError
 from edgediag.inference.card import METADATA_KEY
 from edgediag.inference.classifier import Classifier
-from edgediag.inference.novelty import Familiar, Novelty, NoveltyCheck
+from edgediag.inference.familiar import Familiar
+from edgediag.inference.novelty import Novelty, NoveltyCheck
 from edgediag.pipeline.loop import run
 from edgediag.signal.frames import Frame
 from edgediag.signal.resampling import resample
@@ -135,7 +137,9 @@ def test_the_shortest_windows_can_be_checked(window):
 
 
 def model_with(tmp_path, **fields):
-    model = onnx.load(path := write_model(tmp_path / "model.onnx"))
+    model = onnx.load(
+        path := write_model(tmp_path / "model.onnx", channels=fields.get("channels", 1))
+    )
     card = {**json.loads(model.metadata_props[0].value), **msgspec.to_builtins(fields)}
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(card)})
     onnx.save(model, path)
@@ -175,6 +179,45 @@ def test_a_window_must_resemble_the_class_that_it_is_given(tmp_path):
     assert classifier.novelty(signal_of("inner_race")[:WINDOW]) is Novelty.UNLIKE_CLASS
 
 
+def test_novelty_takes_the_layouts_that_predict_takes(tmp_path):
+    pairs = np.concatenate([cut(signal_of(each, 3)) for each in LABELS[:2]], axis=1)
+    classifier = model_with(tmp_path, channels=2, familiar=as_one_class(pairs))
+    usual, swapped = pairs[0], pairs[0, ::-1]
+    for layout in (np.asarray, np.transpose):
+        assert classifier.novelty(layout(usual)) is None
+        batch = [layout(usual), layout(swapped)]
+        assert classifier.novelty(batch) == [None, Novelty.UNFAMILIAR]
+        np.testing.assert_array_equal(classifier.predict(batch)[0], classifier.predict(usual))
+    for samples, given_class in ((usual, 3), (usual, -1), (pairs, 0), (usual * np.nan, 0)):
+        with pytest.raises(UsageError):
+            classifier.novelty(samples, given_class)
+
+
+def test_a_machine_shows_through_noise_that_its_bands_cannot_be_told_from(recordings):
+    windows = load_windows(recordings / "cwru", rate_hz=RATE_HZ, window=WINDOW).windows.balanced(
+        400
+    )
+    labelled = zip(windows.samples[::2], windows.labels[::2], strict=True)
+    check = NoveltyCheck(learn_familiar(labelled, range(4)), 1, WINDOW, 4)
+    noisy = add_noise(windows.samples[1::2], -10, np.random.default_rng(0))
+    assert list(map(check.find, noisy, windows.labels[1::2])).count(None) >= 0.45 * len(noisy)
+    for each in range(4):
+        assert [check.find(w, each) for w in cut(white(200 * WINDOW))].count(None) <= 4
+
+
+def test_a_machine_is_known_by_its_resonances_at_a_new_speed(recordings):
+    def windows(*names):
+        found = (read(recordings / f"{name}.wav") for name in names)
+        return np.concatenate([cut(resample(e.samples[:, 0], e.rate_hz, 20_000)) for e in found])
+
+    familiar, slower = as_one_class(windows("uestc/O_1400")), windows("uestc/O_1000")
+    bands = [replace(each, patterns_db=(), least_likeness=()) for each in familiar.by_class]
+    check = OneClassCheck(familiar, 1, WINDOW)
+    by_bands_alone = OneClassCheck(replace(familiar, by_class=tuple(bands)), 1, WINDOW)
+    assert refused(check, slower) < 0.5 * refused(by_bands_alone, slower)
+    assert refused(check, windows("spectraquest/IR2_1200")) >= 0.9
+
+
 def test_a_class_with_few_windows_is_held_against_all_of_them():
     labelled = [(each, 0) for each in cut(signal_of("healthy", 3))]
     labelled += [(each, 1) for each in cut(signal_of("inner_race"))]
@@ -186,7 +229,7 @@ def test_a_class_with_few_windows_is_held_against_all_of_them():
 def test_the_spectra_of_format_1_serve_every_class(tmp_path):
     (learned, _) = (familiar := as_one_class(cut(signal_of("inner_race", 3)))).by_class
     shared = {"spectra_db": learned.spectra_db, "radii_db": learned.radii_db, "by_class": ()}
-    old = msgspec.structs.replace(familiar, **shared)
+    old = replace(familiar, **shared)
     classifier = model_with(tmp_path, format_version=1, familiar=old)
     assert events_of(classifier, signal_of("inner_race", seed=1))[-1].verdict == "inner_race"
     assert events_of(classifier, signal_of("healthy"))[-1].reason == "unfamiliar"

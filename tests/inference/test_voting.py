@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgediag.inference.classes import Classes
 from edgediag.inference.voting import Smoother, Verdict
 
 VOTES = {
@@ -15,7 +16,7 @@ VOTES = {
 
 def smooth(windows):
     """The live verdicts and the overall one, at ten windows a second."""
-    smoother = Smoother(hop_s=0.1)
+    smoother = Smoother(0.1, Classes.of(["healthy", "Normal"]))
     live = [smoother.add(VOTES[each], number / 10).label for number, each in enumerate(windows)]
     return live, smoother.overall()
 

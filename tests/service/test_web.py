@@ -100,7 +100,7 @@ def test_the_json_is_the_overview_and_fails_when_the_monitoring_stalls():
 @pytest.mark.parametrize("state", State)
 @pytest.mark.parametrize("verdict", ["unknown", "healthy"])
 def test_a_bearing_is_called_sound_only_if_it_runs_and_was_found_so(state, verdict):
-    _, client = client_of(point(state=state, verdict=verdict))
+    _, client = client_of(point(state=state, verdict=verdict, cleared=verdict == "healthy"))
     sound = verdict == "healthy" and state not in ("stopped", "sensor_fault", "offline")
     for address in ADDRESSES[:2]:
         page = client.get(address).text

@@ -13,7 +13,15 @@ _SLICE_INDICES = {"zero": 0, "one": 1, "last": -1, "end": 1 << 30, "time": 2}
 
 
 def write_model(
-    path, *, window=1024, channels=1, rate_hz=RATE_HZ, min_rate_hz=8000, labels=LABELS, card=True
+    path,
+    *,
+    window=1024,
+    channels=1,
+    rate_hz=RATE_HZ,
+    min_rate_hz=8000,
+    labels=LABELS,
+    card=True,
+    healthy=None,
 ):
     """Write a model that tells signals apart by pitch, whatever their gain and offset.
 
@@ -54,6 +62,7 @@ def write_model(
         facts = Card(
             architecture="pitch",
             labels=labels,
+            healthy=healthy,
             rate_hz=rate_hz,
             min_rate_hz=min_rate_hz,
             window=window,

@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from edgediag.cli.options import AxesChoiceOption, HopOption, JsonOption, ModelOption, RateOption
+from edgediag.cli.options import (
+    AxesChoiceOption,
+    HopOption,
+    JsonOption,
+    ModelOption,
+    RateOption,
+    UnitOption,
+)
 from edgediag.errors import EdgediagError
 
 
@@ -17,6 +24,7 @@ def command(
     model: ModelOption = None,
     rate: RateOption = None,
     channel: AxesChoiceOption = None,
+    unit: UnitOption = None,
     hop: HopOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -26,22 +34,28 @@ def command(
     from edgediag.cli.output import error_text, print_note
     from edgediag.cli.rendering import show_summaries
     from edgediag.cli.wording import HOP_UNUSED
-    from edgediag.inference.card import UNKNOWN
+    from edgediag.inference.classes import BUILT_IN, UNKNOWN
     from edgediag.inference.classifier import Classifier
     from edgediag.pipeline.events import Event, StateEvent, Summary
     from edgediag.pipeline.loop import run
     from edgediag.pipeline.monitor import Monitor
+    from edgediag.signal.frames import Frame
     from edgediag.signal.rates import check_rate
+    from edgediag.signal.units import sensor_unit
     from edgediag.sources.files import file_frames
 
     if rate is not None:
         check_rate(rate)
+    told_unit = unit and sensor_unit(unit)
     if hop and not model:
         print_note(HOP_UNUSED)
     classifier, statuses = Classifier(model) if model else None, [0]
 
     def events_of(path: Path) -> Iterator[Event]:
-        frames = file_frames(path, rate, channel)
+        frames = (
+            each.calibrated(told_unit) if told_unit and isinstance(each, Frame) else each
+            for each in file_frames(path, rate, channel)
+        )
         if classifier:
             yield from run(frames, classifier, source=str(path), channel=channel, hop=hop)
             return
@@ -66,5 +80,5 @@ def command(
                     source=str(path), verdict=UNKNOWN, reason="unreadable", message=message
                 )
 
-    show_summaries(events(), as_json=as_json)
+    show_summaries(events(), classifier.card.classes if classifier else BUILT_IN, as_json=as_json)
     raise typer.Exit(max(statuses))

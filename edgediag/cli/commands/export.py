@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgediag.cli.options import ChannelOption, ForceOption, JsonOption
+from edgediag.cli.options import ChannelOption, ForceOption, HealthyOption, JsonOption
 from edgediag.errors import ModelError, UsageError, needs_extra
 
 _TIMING_S = 0.5
@@ -49,6 +49,7 @@ def command(
         int | None,
         typer.Option(metavar="N", help="Its window. Default: an ONNX file's own, or else 1024."),
     ] = None,
+    healthy: HealthyOption = None,
     calibration: Annotated[
         Path | None,
         typer.Option(metavar="DATA", help="Labelled recordings to quantise and check it with."),
@@ -100,6 +101,7 @@ def command(
         calibration=calibration,
         channel=channel,
         scaling=None if scaling is None else Scaling(scaling),
+        healthy=tuple(healthy) if healthy else None,
     )
     candidate = load_candidate(model, description, print_note)
     exported = export_model(candidate, path, precision.value, print_note)

@@ -69,7 +69,7 @@ def _facts(found: "Survey") -> dict[str, str]:
 
 def _show_model(path: Path, as_json: bool) -> None:
     from edgediag.cli.output import print_facts, print_json
-    from edgediag.cli.wording import counted
+    from edgediag.cli.wording import counted, describe_level
     from edgediag.inference.classifier import Classifier
 
     card = Classifier(path).card
@@ -90,6 +90,8 @@ def _show_model(path: Path, as_json: bool) -> None:
             f"at {card.rate_hz:.8g} Hz",
             "Lowest rate": f"{card.min_rate_hz:.8g} Hz",
             "Labels": ", ".join(card.labels),
+            "Healthy": ", ".join(sorted(card.classes.healthy)) or "none, so it raises no alarm",
+            "Level": describe_level(card.level) if card.level else "",
             "Data": card.provenance.data,
             "Split": card.provenance.split,
             "Accuracy": "\n".join(scores),

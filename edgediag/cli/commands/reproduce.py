@@ -34,6 +34,19 @@ _RECIPES: dict[_Recipe, tuple[Literal["paper", "default"], ...]] = {
 }
 
 
+class _Scaling(StrEnum):
+    level = "level"
+    standardise = "standardise"
+    both = "both"
+
+
+_SCALINGS: dict[_Scaling, tuple[Literal["standardise", "level"], ...]] = {
+    _Scaling.level: ("level",),
+    _Scaling.standardise: ("standardise",),
+    _Scaling.both: ("level", "standardise"),
+}
+
+
 def command(
     name: Annotated[
         str | None, typer.Argument(metavar="EXPERIMENT", help="Leave it out for a list.")
@@ -73,8 +86,11 @@ def command(
         _Split.window
     ),
     recipe: Annotated[
-        _Recipe, typer.Option(help="The paper's, or that of `edgediag train` at equal steps.")
+        _Recipe, typer.Option(help="The paper's, or that of `edgediag train` for as many epochs.")
     ] = _Recipe.paper,
+    scaling: Annotated[
+        _Scaling, typer.Option(help="Keep each window's level, as the papers do, or remove it.")
+    ] = _Scaling.level,
     work: Annotated[Path, typer.Option(metavar="DIR", help="Where finished runs are kept.")] = Path(
         "edgediag-runs"
     ),
@@ -108,6 +124,7 @@ def command(
         seeds=seeds or paper.seeds,
         split=split.value,
         recipes=_RECIPES[recipe],
+        scalings=_SCALINGS[scaling],
     )
     for each in study.archs:
         check_window(each, study.window)

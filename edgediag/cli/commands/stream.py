@@ -42,4 +42,4 @@ def command(
         ) as items,
     ):
         events = monitor.follow(items, source.name, max_windows)
-        show_stream(events, title=source.name, as_json=as_json)
+        show_stream(events, title=source.name, classes=monitor.classes, as_json=as_json)

@@ -1,18 +1,24 @@
 """`edgediag train`."""
 
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edgediag.cli.options import ChannelOption, ForceOption, JsonOption
+from edgediag.cli.options import ChannelOption, ForceOption, HealthyOption, JsonOption
 from edgediag.errors import UsageError, needs_extra
 
 _INTERRUPTED = 130
 _MAX_EPOCHS = 100_000
 _ARCH = "lmafcnn"
 _WINDOW = 1024
+
+
+class _Scaling(StrEnum):
+    standardise = "standardise"
+    level = "level"
 
 
 def command(
@@ -50,6 +56,15 @@ def command(
         ),
     ] = None,
     channel: ChannelOption = None,
+    healthy: HealthyOption = None,
+    scaling: Annotated[
+        _Scaling | None,
+        typer.Option(
+            case_sensitive=False,
+            help="level lets the network see how strong each window is, as it must to tell idle "
+            "from loaded. Default: standardise, which is blind to gain.",
+        ),
+    ] = None,
     epochs: Annotated[
         int | None,
         typer.Option(
@@ -59,6 +74,9 @@ def command(
             help="Of 100 steps each. Default: 15, or 5 with --from.",
         ),
     ] = None,
+    noise: Annotated[
+        bool, typer.Option(help="Add white noise in training, so that the model withstands it.")
+    ] = True,
     seed: Annotated[
         int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="One seed gives one model.")
     ] = 0,
@@ -98,6 +116,8 @@ def command(
         for name, given, own in (("window", window, start.window), ("rate", rate, start.rate_hz)):
             if given not in (None, own):
                 raise UsageError(f"That of {origin} is {own:.8g}. Leave it out.", setting=name)
+        if scaling not in (None, own_scaling := "level" if start.level else "standardise"):
+            raise UsageError(f"That of {origin} is {own_scaling}. Leave it out.", setting="scaling")
         window, stem = start.window, f"{origin.stem}-tuned"
     window = _WINDOW if window is None else window
     design.check_window(window)
@@ -112,11 +132,15 @@ def command(
     check_replaceable(path, force=force)
     usual = FINE_TUNING if start else Recipe()
     recipe = replace(usual, seed=seed, epochs=epochs or usual.epochs, threads=threads)
+    if not noise:
+        recipe = replace(recipe, clean_share=1.0)
+    if scaling:
+        recipe = replace(recipe, scaling=scaling.value)
     recordings = load_recordings(data, channel=channel, channels=start.channels if start else None)
     corpus = (
-        prepare_for(start, recordings)
+        prepare_for(start, recordings, healthy or None)
         if start
-        else prepare(recordings, window=window, rate_hz=rate)
+        else prepare(recordings, window=window, rate_hz=rate, healthy=healthy or None)
     )
     try:
         with stop_requests() as stopped, TrainingView(stopped, as_json=as_json) as view:

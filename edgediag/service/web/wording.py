@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 
 from edgediag.diagnosis.findings import Finding, severity_rank, words_of
 from edgediag.diagnosis.measurement import Figures, leading
-from edgediag.inference.voting import is_healthy
 from edgediag.monitoring.alarms import NOT_NOW as NOT_NOW
 from edgediag.monitoring.states import RUNNING_STATES, State
 from edgediag.pipeline.wording import NO_SIGN_OF_HEALTH, STATE_WORDS
@@ -107,7 +106,7 @@ def _diagnosis(point: PointView) -> str:
     """What the lack of findings means, which is nothing unless the machine is seen to run."""
     if point.findings or point.state not in RUNNING_STATES:
         return ""
-    if is_healthy(point.verdict):
+    if point.cleared:
         return "No fault found."
     obstacle = point.last_run and point.last_run.examination.obstacle
     return f"A fault could not be ruled out. {obstacle.message if obstacle else ''}"
