@@ -27,13 +27,26 @@ def test_real_recordings_are_learned_and_recognised_at_another_load(edgediag, re
         return name
 
     learned = manifest("load0.csv", healthy=97, inner_race=105, outer_race=130)
-    text = edgediag("train", learned, "--window", 256, "--epochs", 1).stdout
+    text = edgediag("train", learned, "--window", 256, "--epochs", 1, "--no-noise").stdout
     assert "256 samples at 12000 Hz" in text
     assert "This score is for known bearings" in text
     other = manifest("load1.csv", inner_race=106, outer_race=131)
     (clean,) = events(edgediag("evaluate", "lmafcnn.pt", other, "--json").stdout)
     assert clean["accuracy"] > 0.95
     assert clean["recall"]["healthy"] is None
+
+
+def test_the_healthy_class_and_the_level_reach_the_model(edgediag, folders):
+    options = "--window", 64, "--epochs", 1, "--healthy", "Inner Race", "--scaling", "level"
+    trained = edgediag("train", folders, *options, "--json").stdout
+    assert events(trained, "data")[0]["healthy"] == ["inner_race"]
+    assert [each["linear"]["windows"] for each in events(trained, "score")] == [
+        each["windows"] for each in events(trained, "score")
+    ]
+    (exported,) = events(edgediag("export", "lmafcnn.pt", "--json").stdout)
+    assert (exported["scaling"], exported["too_few_windows"]) == ("level", True)
+    (card,) = events(edgediag("inspect", "lmafcnn.onnx", "--json").stdout)
+    assert (card["healthy"], len(card["level"]["lowest_rms"])) == (["inner_race"], 3)
 
 
 def test_ctrl_c_leaves_a_scored_checkpoint(folders, tmp_path):

@@ -39,7 +39,7 @@ def test_every_experiment_runs_with_all_its_networks(reproduce, name):
 def test_only_figures_that_the_paper_gives_are_shown(reproduce):
     printed = reproduce("lmafcnn-table-7", "--arch", "WDCNN", "--snr=-4,-5", "--recipe", "both")
     rows = [line.split() for line in printed.splitlines() if line.startswith("wdcnn")]
-    assert [row[-2] for row in rows] == ["61.55", "-", "-", "-"]
+    assert [row[-3] for row in rows] == ["61.55", "-", "-", "-"]
     assert "Not comparable with the paper" in printed
     assert "epochs 1, not 40" in printed
 

@@ -10,7 +10,7 @@ from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.experiments import lmafcnn_paper
 from edgediag_export.experiments.partition import held_out, partition
 from edgediag_export.experiments.pool import load_pool
-from edgediag_export.experiments.runs import scored_windows
+from edgediag_export.experiments.runs import scale_for, scored_windows
 from edgediag_export.experiments.store import Store
 from edgediag_export.experiments.study import Study, all_runs, outcomes
 from edgediag_export.training.plateau import Plateau
@@ -51,14 +51,31 @@ def test_the_only_specimen_of_a_class_is_never_tested(rigs):
     assert (held == (pool.windows.labels == pool.labels.index("outer_race"))).all()
 
 
-def test_both_recipes_take_the_same_steps_and_test_windows(pool, tmp_path):
+def test_both_recipes_take_the_same_epochs_and_test_windows(pool, tmp_path):
     study, store = replace(STUDY, recipes=("paper", "default")), Store(tmp_path, pool)
     noisy, _, default = runs = all_runs(study, pool)
-    assert {result.steps for _, result in store.complete(runs)} == {2 * 16 // 4}
+    assert {len(result.history) for _, result in store.complete(runs)} == {2}
     first, second = (scored_windows(run, pool, -4).samples for run in (noisy, default))
     assert np.array_equal(first, second)
     assert not np.array_equal(first, scored_windows(noisy, pool, None).samples)
     assert len(outcomes(study, store)) == 4
+
+
+@pytest.mark.parametrize(
+    ("levels", "snr_range_db", "clean_share"),
+    [((-10,), (-11, -9), 0), ((-4, 8, None), (-5, 9), 0.15), ((None,), (-11, 12), 1)],
+)
+def test_our_recipe_learns_the_noise_that_is_scored(pool, levels, snr_range_db, clean_share):
+    (run,) = all_runs(replace(STUDY, recipes=("default",), levels=levels), pool)
+    assert (run.recipe.snr_range_db, run.recipe.clean_share) == (snr_range_db, clean_share)
+
+
+def test_the_level_is_kept_unless_the_windows_are_standardised(pool):
+    study = replace(STUDY, levels=(None,), scalings=("level", "standardise"))
+    window = torch.from_numpy(pool.windows.samples[:1])
+    for run, gain in zip(all_runs(study, pool), (3, 1), strict=True):
+        scale = scale_for(run, pool)
+        torch.testing.assert_close(scale(3 * window + 1), gain * scale(window), atol=1e-3, rtol=0)
 
 
 def test_a_run_is_done_again_only_for_other_data_or_settings(pool, tmp_path):

@@ -70,7 +70,10 @@ def taught(network, channels):
     """A few steps on the tones, since an untrained network is refused."""
     tones = [signal_of(label)[:10240].reshape(-1, 1, 256).repeat(channels, 1) for label in LABELS]
     windows = LabelledWindows(np.concatenate(tones), np.arange(3).repeat(40))
-    recipe, rng = Recipe(epochs=1, steps_per_epoch=40), np.random.default_rng(0)
+    recipe, rng = (
+        Recipe(epochs=1, steps_per_epoch=40, snr_range_db=(0, 15)),
+        np.random.default_rng(0),
+    )
     batches = (augmented(each, recipe, rng) for each in shuffled_batches(windows, 6, rng))
     list(fit(network, batches, windows.balanced(3), recipe))
 
@@ -113,7 +116,7 @@ def test_a_bare_state_dict_becomes_a_portable_int8_file(tmp_path, told, arch, ch
     expected = Deployed(network)(torch.tensor(window)).detach().numpy()
     plain = onnxruntime.InferenceSession(path).run(None, {"samples": window})[0]
     np.testing.assert_allclose(plain, expected, atol=0.005)
-    np.testing.assert_allclose(Classifier(path).predict(window), expected[0], atol=0.005)
+    np.testing.assert_allclose(Classifier(path).predict(window), expected, atol=0.005)
 
 
 def test_a_sensitive_layer_is_kept_in_float(tmp_path):

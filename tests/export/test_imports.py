@@ -108,6 +108,48 @@ def test_a_label_order_is_named_with_a_class_that_has_no_recordings(tmp_path, to
         load_candidate(theirs, replace(told, labels=(*LABELS[1:], LABELS[0])))
 
 
+def rewrapped(path, shape, outputs=("probabilities",)):
+    """The pitch model behind an input of another shape, with more outputs to choose from."""
+    model = onnx.load(write_model(path, window=WINDOW, card=False))
+    graph = model.graph
+    graph.initializer.append(numpy_helper.from_array(np.array([1, 1, WINDOW]), "flat"))
+    graph.node.insert(0, helper.make_node("Reshape", ["picture", "flat"], ["samples"]))
+    graph.node.append(helper.make_node("ArgMax", ["logits"], ["label"], axis=1, keepdims=0))
+    graph.input[0].CopyFrom(helper.make_tensor_value_info("picture", TensorProto.FLOAT, shape))
+    del graph.output[:]
+    for name in outputs:
+        kind = TensorProto.INT64 if name == "label" else TensorProto.FLOAT
+        graph.output.append(helper.make_tensor_value_info(name, kind, None))
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "outputs"),
+    [
+        ((1, WINDOW), None, ("label", "probabilities")),
+        ((1, WINDOW), None, ("power", "centred", "distances", "probabilities")),
+        ((1, 1, 16, 16), None, ("probabilities",)),
+        ((1, 16, 16, 1), None, ("label", "logits")),
+        ((1, 1, 8, 32), WINDOW, ("probabilities",)),
+    ],
+)
+def test_the_scores_are_found_and_a_window_is_folded(tmp_path, told, shape, window, outputs):
+    theirs = rewrapped(tmp_path / "theirs.onnx", shape, outputs)
+    candidate = load_candidate(theirs, replace(told, labels=LABELS, window=window))
+    export_model(candidate, tmp_path / "ours.onnx")
+    plain = Classifier(write_model(tmp_path / "plain.onnx", window=WINDOW))
+    windows = [tone(label, seed=1)[:WINDOW] for label in LABELS]
+    np.testing.assert_allclose(
+        Classifier(tmp_path / "ours.onnx").predict(windows), plain.predict(windows), atol=1e-4
+    )
+
+
+def test_a_model_that_gives_only_its_label_is_refused(tmp_path, told):
+    with pytest.raises(ModelError, match="label"):
+        load_candidate(rewrapped(tmp_path / "m.onnx", (1, WINDOW), ("label",)), told)
+
+
 def test_a_constant_model_is_refused_whatever_the_data(tmp_path, told):
     theirs = roughness_model(tmp_path / "m.onnx", "none")
     model = onnx.load(theirs)

@@ -102,8 +102,13 @@ def test_the_experiment_run_is_found_and_not_done_again(tmp_path, monkeypatch):
     # A run's key holds the kind of device that it ran on.
     monkeypatch.setattr(store, "best_device", lambda: torch.device("cpu"))
     printed = json.loads((FIXTURES / "experiment/printed.json").read_text())
+    # It was standardised, which is now named among its differences from the paper.
+    printed["scores"][0]["differences"].insert(1, "scaling standardise, not level")
     # The scores hold the run's CPU time, which no second run would repeat.
-    assert_holds(events(run("reproduce", *printed["arguments"]), "score"), printed["scores"])
+    assert_holds(
+        events(run("reproduce", *printed["arguments"], "--scaling", "standardise"), "score"),
+        printed["scores"],
+    )
 
     (weights,) = (tmp_path / "experiment/runs").glob("*.pt")
     pool = load_pool([FIXTURES / "experiment/rig"], 1024)

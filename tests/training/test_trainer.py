@@ -98,8 +98,10 @@ def test_the_rate_is_the_lowest_and_cannot_be_raised():
 
 def test_labels_that_cannot_be_learned():
     first, *others = tones()
-    with pytest.raises(DataError, match=r"only one class \(healthy\)"):
+    with pytest.raises(DataError, match="edgediag trend"):
         prepare([first])
+    with pytest.raises(DataError, match=r"only one class \(worn\)"):
+        prepare([replace(first, label="worn")])
     with pytest.raises(DataError, match="labelled 'Unknown'"):
         prepare([replace(first, label="Unknown"), *others])
 
@@ -124,7 +126,7 @@ def test_a_checkpoint_comes_back_as_it_was(trained, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({FORMAT_KEY: 3}, "format 3"),
+        ({FORMAT_KEY: 4}, "format 4"),
         ({"labels": ["a", "b"]}, "damaged"),
         ({"window": "long"}, "damaged"),
         ({"calibration": torch.zeros(2, 1, 9)}, "damaged"),

@@ -12,7 +12,7 @@ from edgediag.diagnosis.features import PLACED_FAULTS, series_features
 from edgediag.diagnosis.measurement import measure
 from edgediag.diagnosis.shaft import GivenSpeed, check_speed
 from edgediag.diagnosis.stretch import Stretch, join
-from edgediag.inference.voting import HEALTHY
+from edgediag.inference.classes import HEALTHY
 from edgediag.machine.catalogue import find_bearing
 from edgediag.machine.description import Machine
 from edgediag.machine.parts import Bearing, Shaft

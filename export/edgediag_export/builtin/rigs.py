@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgediag.diagnosis.faults import Fault
-from edgediag.inference.voting import HEALTHY
+from edgediag.inference.classes import HEALTHY
 
 CREDITS = {
     "cwru": "Case Western Reserve University Bearing Data Center",

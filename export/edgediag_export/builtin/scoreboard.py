@@ -9,8 +9,7 @@ import numpy as np
 
 from edgediag import analyze, read
 from edgediag.diagnosis.faults import Fault
-from edgediag.inference.card import UNKNOWN
-from edgediag.inference.voting import HEALTHY
+from edgediag.inference.classes import HEALTHY, UNKNOWN
 from edgediag.pipeline.analysis import Analysis
 from edgediag_export.builtin.examples import as_sampled
 from edgediag_export.builtin.rigs import Record

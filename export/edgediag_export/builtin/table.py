@@ -10,7 +10,7 @@ from edgediag.diagnosis.candidates import find_candidates
 from edgediag.diagnosis.examination import TYPICAL_RPM, frame_s
 from edgediag.diagnosis.features import PLACED_FAULTS, Features, impact_features, series_features
 from edgediag.diagnosis.shaft import GivenSpeed, check_speed
-from edgediag.inference.voting import HEALTHY
+from edgediag.inference.classes import HEALTHY
 from edgediag.machine.description import Machine
 from edgediag_export.builtin.examples import Example, bearing_of
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edgediag.errors import DataError
 from edgediag.inference.card import MAX_RATE_HZ
+from edgediag.signal.units import symbol_of
 from edgediag.sources.manifest.sheet import Sheet
 from edgediag_export.datasets.labels import name_key
 
@@ -21,6 +22,7 @@ class Entry:
     specimen: str | None = None
     rate_hz: float | None = None
     channel: str | None = None
+    unit: str | None = None
 
 
 def read_manifest(path: Path) -> list[Entry]:
@@ -78,6 +80,7 @@ def _entry(cells: dict[str, str], manifest: Path, line: int) -> Entry:
         specimen=cells.get("specimen") or None,
         rate_hz=_rate_hz(cells["rate"], where) if cells.get("rate") else None,
         channel=cells.get("channel") or None,
+        unit=symbol_of(cells.get("unit")),
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgediag.arrays import Float32Array
+from edgediag_export.datasets.windows import LabelledWindows
 
 
 def add_noise(windows: Float32Array, snr_db: ArrayLike, rng: np.random.Generator) -> Float32Array:
@@ -17,3 +18,12 @@ def add_noise(windows: Float32Array, snr_db: ArrayLike, rng: np.random.Generator
     noise = deviation.astype(np.float32) * rng.standard_normal(windows.shape, np.float32)
     noisy: Float32Array = windows + noise
     return noisy
+
+
+def with_noise(
+    windows: LabelledWindows, snr_db: float | None, rng: np.random.Generator
+) -> LabelledWindows:
+    """The windows at one SNR, or as they are for None."""
+    if snr_db is None:
+        return windows
+    return LabelledWindows(add_noise(windows.samples, snr_db, rng), windows.labels)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, UsageError
 from edgediag.signal.rates import MAX_RATE_HZ, MIN_RATE_HZ
+from edgediag.signal.units import conversion
 from edgediag.sources.channels import resolve_channels
 from edgediag.sources.files import Recording, read
 from edgediag_export.datasets.listing import list_entries
@@ -34,6 +35,7 @@ class LabelledRecording:
     channel_names: tuple[str, ...] = ()
     breaks: tuple[int, ...] = ()
     """The rows of `samples` that follow a gap."""
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         samples = np.asarray(self.samples)
@@ -44,6 +46,23 @@ class LabelledRecording:
             )
         columns = samples[:, None] if samples.ndim == 1 else samples
         object.__setattr__(self, "samples", columns.astype(np.float32, copy=False))
+
+    def converted(self, unit: str | None) -> "LabelledRecording":
+        """In that unit if its own can be converted, and else as it is."""
+        if factor := conversion(self.unit, unit):
+            samples = self.samples if factor == 1 else self.samples * factor
+            return replace(self, samples=samples, unit=unit)
+        return self
+
+    def in_unit(self, unit: str | None) -> "LabelledRecording":
+        """For a model that reads the level in `unit`. With none, numbers are taken as they are."""
+        if unit and not conversion(self.unit, unit):
+            raise DataError(
+                f"{self.name} {f'is in {self.unit}' if self.unit else 'states no unit'}, so its "
+                f"level cannot be compared with those in {unit}. Give it in a manifest's column "
+                "named unit, or leave the recording out."
+            )
+        return self.converted(unit)
 
 
 def load_recordings(
@@ -84,6 +103,7 @@ def _load(entry: Entry, channel: str | None, count: int | None) -> LabelledRecor
         columns = resolve_channels(channel, recording, count)
     except (UsageError, DataError) as error:
         raise error.reworded(f"{entry.path}: {error.message}") from error
+    units = {recording.units[index] or entry.unit for index in columns}
     return LabelledRecording(
         recording.samples[:, list(columns)],
         rate_hz,
@@ -92,6 +112,7 @@ def _load(entry: Entry, channel: str | None, count: int | None) -> LabelledRecor
         name=str(entry.path),
         channel_names=tuple(recording.channels[index] for index in columns),
         breaks=tuple(row for row, _ in recording.gaps),
+        unit=units.pop() if len(units) == 1 else None,
     )
 
 

@@ -138,6 +138,7 @@ def load_windows(
     channel: str | None = None,
     labels: Sequence[str] | None = None,
     min_rate_hz: float = 0,
+    unit: str | None = None,
 ) -> WindowedData:
     """The windows that a model of this rate, window and channel count would be given from `DATA`.
 
@@ -162,7 +163,7 @@ def load_windows(
                 )
             indices[key] = len(names)
             names.append(recording.label)
-        recordings.append(cut(recording, indices[key], rate_hz, window))
+        recordings.append(cut(recording.in_unit(unit), indices[key], rate_hz, window))
         channel_names = channel_names or recording.channel_names
     windows, skipped = gather(recordings), count_skipped(recordings)
     if not len(windows):

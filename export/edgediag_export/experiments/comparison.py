@@ -1,6 +1,6 @@
 """Our figures beside a paper's, and whatever keeps the two from being comparable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,8 +38,9 @@ class Comparison:
     def published(self, cell: Cell) -> tuple[float | None, float | None]:
         """The paper's accuracy and F1 in percent. One sample size stands for any other."""
         experiment = self.experiment
+        cell = replace(cell, scaling="level")
         if len(experiment.study.sizes) == 1:
-            cell = Cell(cell.arch, cell.recipe, experiment.study.sizes[0], cell.snr_db)
+            cell = replace(cell, windows=experiment.study.sizes[0])
         return experiment.accuracies.get(cell), experiment.f1_scores.get(cell)
 
     def tables(self) -> list[Table]:
@@ -47,14 +48,19 @@ class Comparison:
         return [table for table in (self._scores(), self._sizes()) if table.rows]
 
     def _scores(self) -> Table:
-        columns = ["Network", "Recipe", "Windows", "SNR", "Accuracy", "Published", "F1"]
+        columns = ["Network", "Recipe", "Scaling", "Windows", "SNR"]
+        columns += ["Accuracy", "Published", "Linear", "F1"]
         columns += ["Published"] * bool(self.experiment.f1_scores)
         rows = []
         for cell, score in self.scores.items():
             accuracy, f1 = ("-" if each is None else f"{each:.2f}" for each in self.published(cell))
-            row = [cell.arch, cell.recipe, str(cell.windows), level_name(cell.snr_db)]
-            rows.append([*row, str(score.accuracy), accuracy, str(score.macro_f1), f1])
-        caption = "In percent, balanced over the classes: the mean over seeds, and any deviation."
+            row = [cell.arch, cell.recipe, cell.scaling, str(cell.windows), level_name(cell.snr_db)]
+            row += [str(score.accuracy), accuracy, str(score.linear_accuracy)]
+            rows.append([*row, str(score.macro_f1), f1])
+        caption = (
+            "In percent, balanced over the classes: the mean over seeds, and any deviation. "
+            "Linear is the accuracy of a linear model on band powers."
+        )
         return Table("Test scores", columns, [row[: len(columns)] for row in rows], caption)
 
     def _sizes(self) -> Table:
@@ -88,6 +94,7 @@ def differences(experiment: Experiment, study: Study, pool: Pool, *, own_data: b
     found = [f"other data or classes than {experiment.dataset}"] if own_data else []
     pairs = {
         "split": (study.split, paper.split),
+        "scaling": (study.scalings[0], paper.scalings[0]),
         "epochs": (study.recipe.epochs, paper.recipe.epochs),
         "seeds": (study.seeds, paper.seeds),
     }

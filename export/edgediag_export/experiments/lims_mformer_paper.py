@@ -11,6 +11,7 @@ RECIPE = Recipe(
     batch_size=32,
     learning_rate=3e-4,
     weight_decay=0,
+    label_smoothing=0,
     schedule="plateau",
     max_gradient_norm=None,
     best_by="accuracy",

@@ -13,6 +13,7 @@ RECIPE = Recipe(
     batch_size=32,
     learning_rate=1e-3,
     weight_decay=0,
+    label_smoothing=0,
     loss="squared-error",
     schedule="constant",
     max_gradient_norm=None,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgediag.reports.charts import Chart
 from edgediag_export.experiments.comparison import Comparison
-from edgediag_export.experiments.runs import Level, scored_windows
+from edgediag_export.experiments.runs import Level, scale_for, scored_windows
 from edgediag_export.experiments.store import Store
 from edgediag_export.experiments.study import Cell, level_name, runs_of
 from edgediag_export.figures.confusion import confusion_chart
@@ -38,6 +38,7 @@ def _trends(comparison: Comparison) -> list[Chart]:
     by_size: dict[str, dict[int, list[float]]] = defaultdict(dict)
     for cell, score in comparison.scores.items():
         name = cell.arch + f", {cell.recipe} recipe" * (len(study.recipes) > 1)
+        name += f", {cell.scaling}" * (len(study.scalings) > 1)
         at_size = f", {cell.windows} windows" * (len(study.sizes) > 1)
         at_level = f", {level_name(cell.snr_db)}" * (len(study.levels) > 1)
         by_level[name + at_size][cell.snr_db] = score.by_seed
@@ -51,6 +52,7 @@ def _close_up(comparison: Comparison, cell: Cell, store: Store) -> Section:
     result, network, labels = store.result(run), store.network(run), store.pool.labels
     assert result is not None
     windows = scored_windows(run, store.pool, cell.snr_db).balanced(MOST_WINDOWS)
+    scale = scale_for(run, store.pool)
     parts: list[Chart | str] = [
         "The best on validation at this level. The confusion matrix pools all of its runs, and "
         "the other figures show the first.",
@@ -58,8 +60,8 @@ def _close_up(comparison: Comparison, cell: Cell, store: Store) -> Section:
         confusion_chart(comparison.scores[cell].pooled),
     ]
     for stage in choose_stages(network, windows.samples.shape[1:]):
-        parts.append(tsne_chart(network, windows, labels, stage))
+        parts.append(tsne_chart(network, windows, labels, stage, scale=scale))
         if stage != INPUT:
-            parts.append(feature_map_chart(network, windows, labels, stage))
+            parts.append(feature_map_chart(network, windows, labels, stage, scale=scale))
     heading = f"{cell.arch}, {cell.recipe} recipe, {cell.windows} windows"
     return Section(f"{heading}, {level_name(cell.snr_db)}", parts)

@@ -6,18 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from msgspec import structs
 from torch import nn
 
-from edgediag_export.datasets.noise import add_noise
+from edgediag_export.datasets.noise import with_noise
 from edgediag_export.datasets.splits import Stretch
 from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.experiments.partition import Partition, Rows, SplitBy, held_out, partition
 from edgediag_export.experiments.pool import Pool
 from edgediag_export.models import build_network
+from edgediag_export.models.standardise import Scale, scale_of
 from edgediag_export.training.batches import augmented, shuffled_batches, training_batches
 from edgediag_export.training.fitting import Epoch, best_device, cpu_threads, fit, logits_of
-from edgediag_export.training.metrics import confusion_matrix
+from edgediag_export.training.levels import level_of
+from edgediag_export.training.metrics import Metrics, confusion_matrix
 from edgediag_export.training.recipe import Recipe
+from edgediag_export.training.yardstick import linear_score
 
 Level = float | None
 """An SNR in dB, or None for no added noise."""
@@ -62,6 +66,22 @@ def scored_windows(run: Run, pool: Pool, level: Level) -> LabelledWindows:
     return _windows(pool, rows_of(run, pool).test, level, run.recipe.seed, _TEST)
 
 
+def scale_for(run: Run, pool: Pool) -> Scale:
+    """Standardising, or else one constant for all windows, which leaves the level as it is."""
+    if run.recipe.scaling != "level":
+        return scale_of(None)
+    training = _windows(pool, rows_of(run, pool).training, None, run.recipe.seed, _TRAINING)
+    return scale_of(structs.replace(level_of(training, len(pool.labels)), exponent=1.0))
+
+
+def linear_result(run: Run, pool: Pool, level: Level) -> Metrics:
+    """A linear model's score on the run's test windows, fitted to its training ones at `level`."""
+    training = _windows(pool, rows_of(run, pool).training, level, run.recipe.seed, _TRAINING)
+    keeps_level = run.recipe.scaling == "level"
+    tested = scored_windows(run, pool, level)
+    return linear_score(training, tested, pool.labels, keeps_level=keeps_level)
+
+
 def new_network(arch: str, pool: Pool) -> nn.Module:
     """An untrained network that fits the pool."""
     _, channels, window = pool.windows.samples.shape
@@ -85,17 +105,21 @@ def perform(run: Run, pool: Pool) -> tuple[Result, nn.Module]:
         batches = training_batches(stretches, window, recipe, rng)
     else:
         batches = shuffled_batches(training, size, rng)
+    scale = scale_for(run, pool)
     with cpu_threads(recipe.threads):
         torch.manual_seed(seed)
         network = new_network(run.arch, pool).to(best_device())
         history = []
-        for epoch in fit(network, batches, validation, recipe):
+        for epoch in fit(network, batches, validation, recipe, scale=scale):
             history.append(epoch)
             if epoch.best:
                 weights = copy.deepcopy(network.state_dict())
         network.load_state_dict(weights)
         validated, tested = (
-            [_confusion(network, _windows(pool, each, level, seed, part)) for level in run.levels]
+            [
+                _confusion(network, _windows(pool, each, level, seed, part), scale)
+                for level in run.levels
+            ]
             for each, part in ((rows.validation, _VALIDATION), (rows.test, _TEST))
         )
     steps = recipe.epochs * recipe.steps_per_epoch
@@ -103,13 +127,11 @@ def perform(run: Run, pool: Pool) -> tuple[Result, nn.Module]:
 
 
 def _windows(pool: Pool, rows: Rows, level: Level, seed: int, part: int) -> LabelledWindows:
-    samples = pool.windows.samples[rows]
-    if level is not None:
-        samples = add_noise(samples, level, np.random.default_rng([seed, part]))
-    return LabelledWindows(samples, pool.windows.labels[rows])
+    clean = LabelledWindows(pool.windows.samples[rows], pool.windows.labels[rows])
+    return with_noise(clean, level, np.random.default_rng([seed, part]))
 
 
-def _confusion(network: nn.Module, windows: LabelledWindows) -> list[list[int]]:
-    logits = logits_of(network, windows.samples).numpy()
+def _confusion(network: nn.Module, windows: LabelledWindows, scale: Scale) -> list[list[int]]:
+    logits = logits_of(network, windows.samples, scale).numpy()
     counts = confusion_matrix(windows.labels, logits.argmax(1), logits.shape[1])
     return [row.tolist() for row in counts]

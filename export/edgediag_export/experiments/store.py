@@ -18,6 +18,10 @@ from edgediag_export.training.fitting import best_device
 
 FORMAT = 1
 """Part of every key. Raise it when the same run would be stored otherwise or give other figures."""
+# What runs had before a recipe could say so. Left out of a key, so that those are still found.
+_UNSAID = {"scaling": "standardise", "label_smoothing": 0}
+# A run without augmentation uses none of the recipe's noise, so a new default must not lose it.
+_UNUSED_NOISE = {"snr_range_db": (-10, 15), "clean_share": 0.25}
 
 
 @dataclass(frozen=True)
@@ -95,5 +99,9 @@ class Store:
         return self._layers[arch]
 
     def _path(self, run: Run, suffix: str) -> Path:
-        key = (FORMAT, self.pool.digest, run, self._layers_of(run.arch), best_device().type)
+        facts = msgspec.to_builtins(run)
+        facts["recipe"] = dict(e for e in facts["recipe"].items() if e not in _UNSAID.items())
+        if not run.augmented:
+            facts["recipe"] |= _UNUSED_NOISE
+        key = (FORMAT, self.pool.digest, facts, self._layers_of(run.arch), best_device().type)
         return self._folder / f"{hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:24]}{suffix}"

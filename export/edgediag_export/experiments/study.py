@@ -1,8 +1,9 @@
 """A grid of runs, and its figures as means over the seeds."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from typing import Literal
 
@@ -10,18 +11,18 @@ import numpy as np
 
 from edgediag_export.experiments.partition import SplitBy, held_out
 from edgediag_export.experiments.pool import Pool
-from edgediag_export.experiments.runs import Level, Result, Run
+from edgediag_export.experiments.runs import Level, Result, Run, linear_result
 from edgediag_export.experiments.store import Store
 from edgediag_export.models import full_name
-from edgediag_export.training.metrics import Metrics
-from edgediag_export.training.recipe import Recipe
+from edgediag_export.training.metrics import Metrics, pooled
+from edgediag_export.training.recipe import Recipe, ScalingName
 
 RecipeName = Literal["paper", "default"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """What to train and how. `recipe` is the paper's, and lends its budget to the default one."""
+    """What to train and how. `recipe` is the paper's, and lends its epochs to the default one."""
 
     archs: tuple[str, ...]
     recipe: Recipe
@@ -32,6 +33,8 @@ class Study:
     levels: tuple[Level, ...] = (None,)
     split: SplitBy = "window"
     recipes: tuple[RecipeName, ...] = ("paper",)
+    scalings: tuple[ScalingName, ...] = ("level",)
+    """Neither paper says that it standardises a window."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Cell:
     recipe: RecipeName
     windows: int
     snr_db: Level
+    scaling: ScalingName = "level"
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Outcome:
     by_seed: list[float]
     validation_by_seed: list[float]
     macro_f1: Spread
+    linear_accuracy: Spread
+    """That of a linear model on the band powers of the same windows."""
     pooled: Metrics
     """The test windows of all seeds and folds."""
     steps: int
@@ -92,7 +98,8 @@ def level_name(level: Level) -> str:
 
 def cells(study: Study) -> list[Cell]:
     """In the order of a table's rows."""
-    return [Cell(*each) for each in product(study.archs, study.recipes, study.sizes, study.levels)]
+    grid = product(study.archs, study.recipes, study.sizes, study.levels, study.scalings)
+    return [Cell(*each) for each in grid]
 
 
 def runs_of(study: Study, cell: Cell, pool: Pool, seed: int) -> list[Run]:
@@ -101,21 +108,33 @@ def runs_of(study: Study, cell: Cell, pool: Pool, seed: int) -> list[Run]:
     if default:
         recipe = Recipe(
             epochs=recipe.epochs,
-            batch_size=recipe.batch_size,
             validation_share=recipe.validation_share,
             test_share=recipe.test_share,
             threads=recipe.threads,
         )
+        recipe = _for_levels(recipe, study.levels)
     levels = study.levels if default else (cell.snr_db,)
     run = Run(
         arch=full_name(cell.arch),
-        recipe=replace(recipe, seed=seed),
+        recipe=replace(recipe, seed=seed, scaling=cell.scaling),
         augmented=default,
         levels=tuple(None if each is None else float(each) for each in levels),
         windows=cell.windows,
         split=study.split,
     )
     return [replace(run, fold=fold) for fold in range(len(held_out(pool, study.split, seed)))]
+
+
+def _for_levels(recipe: Recipe, levels: Sequence[Level]) -> Recipe:
+    """Noise that will never be scored would only cost the network some of its room."""
+    noisy = [float(each) for each in levels if each is not None]
+    if not noisy:
+        return replace(recipe, clean_share=1.0)
+    return replace(
+        recipe,
+        snr_range_db=(min(noisy) - 1, max(noisy) + 1),
+        clean_share=recipe.clean_share if None in levels else 0.0,
+    )
 
 
 def all_runs(study: Study, pool: Pool) -> list[Run]:
@@ -128,14 +147,17 @@ def all_runs(study: Study, pool: Pool) -> list[Run]:
 
 def outcomes(study: Study, store: Store) -> dict[Cell, Outcome]:
     """The cells whose runs have all finished."""
-    found = {cell: _outcome(study, cell, store) for cell in cells(study)}
+    linear = cache(lambda run, level: linear_result(run, store.pool, level))
+    found = {cell: _outcome(study, cell, store, linear) for cell in cells(study)}
     return {cell: outcome for cell, outcome in found.items() if outcome}
 
 
-def _outcome(study: Study, cell: Cell, store: Store) -> Outcome | None:
+def _outcome(
+    study: Study, cell: Cell, store: Store, linear: Callable[[Run, Level], Metrics]
+) -> Outcome | None:
     labels = store.pool.labels
     results: list[Result] = []
-    tests, validations = [], []
+    tests, validations, linears = [], [], []
     for seed in range(study.seeds):
         runs = runs_of(study, cell, store.pool, seed)
         folds = [result for result in map(store.result, runs) if result]
@@ -144,16 +166,16 @@ def _outcome(study: Study, cell: Cell, store: Store) -> Outcome | None:
         index = runs[0].levels.index(cell.snr_db)
         tests.append(Metrics(labels, np.sum([each.test[index] for each in folds], 0)))
         validations.append(Metrics(labels, np.sum([each.validation[index] for each in folds], 0)))
+        # It is the same for every network and recipe.
+        plain = runs_of(study, replace(cell, arch=study.archs[0], recipe="paper"), store.pool, seed)
+        linears.append(pooled([linear(each, cell.snr_db) for each in plain]))
         results += folds
     return Outcome(
-        by_seed=list(map(_balanced_accuracy, tests)),
-        validation_by_seed=list(map(_balanced_accuracy, validations)),
+        by_seed=[each.mean_recall for each in tests],
+        validation_by_seed=[each.mean_recall for each in validations],
         macro_f1=Spread.of([each.macro_f1 for each in tests]),
+        linear_accuracy=Spread.of([each.mean_recall for each in linears]),
         pooled=Metrics(labels, np.sum([each.confusion for each in tests], 0), cell.snr_db),
         steps=max(each.steps for each in results),
         cpu_seconds=statistics.fmean(each.cpu_seconds for each in results),
     )
-
-
-def _balanced_accuracy(metrics: Metrics) -> float:
-    return statistics.fmean(each for each in metrics.recall.values() if each is not None)

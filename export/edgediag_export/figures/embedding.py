@@ -14,6 +14,7 @@ from edgediag.reports.charts import Chart, draw_chart, is_narrow
 from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.figures.keys import add_legend, colour, marker, numbered
 from edgediag_export.figures.stages import LAST_FEATURES, stage_output
+from edgediag_export.models.standardise import Scale, standardise
 
 MOST_WINDOWS = 500
 _FEWEST_WINDOWS = 5
@@ -29,12 +30,13 @@ def tsne_chart(
     *,
     seed: int = 0,
     title: str = "",
+    scale: Scale = standardise,
 ) -> Chart | str:
     """A point for each of at most `MOST_WINDOWS` windows, or a sentence on why there is none."""
     shown = windows.balanced(MOST_WINDOWS)
     if len(shown) < _FEWEST_WINDOWS:
         return f"There is no t-SNE of {stage}: it needs {_FEWEST_WINDOWS} windows or more."
-    features = _features(network, stage, shown.samples, seed)
+    features = _features(network, stage, shown.samples, seed, scale)
     if not np.isfinite(features).all() or not np.ptp(features, axis=0).any():
         return f"There is no t-SNE of {stage}: its output does not tell one window from another."
     points = embed(features, seed)
@@ -82,8 +84,10 @@ def embed(features: Float32Array, seed: int) -> Float32Array:
     return points
 
 
-def _features(network: nn.Module, stage: str, windows: Float32Array, seed: int) -> Float32Array:
+def _features(
+    network: nn.Module, stage: str, windows: Float32Array, seed: int, scale: Scale
+) -> Float32Array:
     """A row a window. A random part of a large output keeps its distances in proportion."""
     size = math.prod(stage_output(network, stage, windows[0]).shape)
     kept = np.random.default_rng(seed).choice(size, min(size, _MOST_VALUES), replace=False)
-    return np.stack([stage_output(network, stage, each).ravel()[kept] for each in windows])
+    return np.stack([stage_output(network, stage, each, scale).ravel()[kept] for each in windows])

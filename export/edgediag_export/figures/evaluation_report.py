@@ -77,18 +77,20 @@ class EvaluationReport:
         from edgediag_export.figures.embedding import MOST_WINDOWS, tsne_chart
         from edgediag_export.figures.feature_maps import feature_map_chart
         from edgediag_export.figures.stages import INPUT
+        from edgediag_export.models.standardise import scale_of
 
         network, labels = self._scorer.network, self._scorer.labels
         assert network is not None
+        scale = scale_of(self._scorer.level)
         shown = windows.balanced(MOST_WINDOWS)
         if first.snr_db is not None:
             noisy = add_noise(shown.samples, first.snr_db, np.random.default_rng(self._seed))
             shown = LabelledWindows(noisy, shown.labels)
         parts: list[Chart | str] = []
         for stage in self._stages:
-            parts.append(tsne_chart(network, shown, labels, stage, seed=self._seed))
+            parts.append(tsne_chart(network, shown, labels, stage, seed=self._seed, scale=scale))
             if stage != INPUT:
-                parts.append(feature_map_chart(network, shown, labels, stage))
+                parts.append(feature_map_chart(network, shown, labels, stage, scale=scale))
         return Section(f"Inside the network, {_level(first)}", parts)
 
 

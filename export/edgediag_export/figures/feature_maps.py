@@ -15,13 +15,19 @@ from edgediag.reports.charts import INK, Chart, draw_chart, is_narrow
 from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.figures.keys import numbered
 from edgediag_export.figures.stages import stage_output
+from edgediag_export.models.standardise import Scale, standardise
 
 MOST_CLASSES = 24
 _CLIPPED_PERCENTILE = 99
 
 
 def feature_map_chart(
-    network: nn.Module, windows: LabelledWindows, labels: Sequence[str], stage: str, title: str = ""
+    network: nn.Module,
+    windows: LabelledWindows,
+    labels: Sequence[str],
+    stage: str,
+    title: str = "",
+    scale: Scale = standardise,
 ) -> Chart:
     """The middle window of each class at this stage, all on one colour scale."""
     present = np.unique(windows.labels).tolist()
@@ -29,7 +35,7 @@ def feature_map_chart(
     outputs = []
     for index in shown:
         rows = np.flatnonzero(windows.labels == index)
-        output = stage_output(network, stage, windows.samples[rows[len(rows) // 2]])
+        output = stage_output(network, stage, windows.samples[rows[len(rows) // 2]], scale)
         outputs.append(np.atleast_2d(output.squeeze()))
     maps = np.stack([output.reshape(-1, output.shape[-1]) for output in outputs])
     colours = _colour_scale(maps)

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import UsageError
+from edgediag_export.models.standardise import Scale, standardise
 from edgediag_export.training.fitting import cpu_threads, logits_of
 
 INPUT = "input"
-"""The standardised window."""
+"""The scaled window."""
 LAST_FEATURES = "last-features"
 """What the last layer with weights is given."""
 
@@ -35,9 +36,11 @@ def choose_stages(network: nn.Module, shape: Sequence[int], asked: Sequence[str]
     return list(dict.fromkeys(asked or [INPUT, _middle(shapes), LAST_FEATURES]))
 
 
-def stage_output(network: nn.Module, stage: str, window: Float32Array) -> Float32Array:
+def stage_output(
+    network: nn.Module, stage: str, window: Float32Array, scale: Scale = standardise
+) -> Float32Array:
     """What a stage gives for one raw `[channels, window]` window."""
-    output: Float32Array = _outputs(network, window[None], stage.__eq__)[stage][0]
+    output: Float32Array = _outputs(network, window[None], stage.__eq__, scale)[stage][0]
     return output
 
 
@@ -54,7 +57,10 @@ def _middle(shapes: dict[str, tuple[int, ...]]) -> str:
 
 
 def _outputs(
-    network: nn.Module, windows: Float32Array, wanted: Callable[[str], bool]
+    network: nn.Module,
+    windows: Float32Array,
+    wanted: Callable[[str], bool],
+    scale: Scale = standardise,
 ) -> dict[str, Float32Array]:
     """Run one batch. A module that runs more than once gives its last output."""
     seen: dict[str, Float32Array] = {}
@@ -81,5 +87,5 @@ def _outputs(
             if wanted(LAST_FEATURES) and any(each.ndim > 1 for each in module.parameters(False)):
                 hook = partial(before, LAST_FEATURES)
                 hooks.enter_context(module.register_forward_pre_hook(hook))
-        logits_of(network, windows)
+        logits_of(network, windows, scale)
     return seen

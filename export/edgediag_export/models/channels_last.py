@@ -46,7 +46,8 @@ class Projection(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         convolution, norm = self
-        assert isinstance(convolution, nn.Conv1d) and isinstance(norm, nn.BatchNorm1d)
+        assert isinstance(convolution, nn.Conv1d)
+        assert isinstance(norm, nn.BatchNorm1d)
         if self.training:
             return normalise(convolve(input, convolution.weight), [norm])
         projected: Tensor = norm(convolution(input))
@@ -56,7 +57,11 @@ class Projection(nn.Sequential):
 class AveragePool(nn.AvgPool1d):
     """The mean of each run of steps."""
 
+    def __init__(self, steps: int) -> None:
+        super().__init__(steps)
+        self._row = (1, steps)
+
     def forward(self, input: Tensor) -> Tensor:
         if self.training:
-            return nn.functional.avg_pool2d(_as_row(input), (1, *self.kernel_size)).squeeze(2)
+            return nn.functional.avg_pool2d(_as_row(input), self._row).squeeze(2)
         return super().forward(input)

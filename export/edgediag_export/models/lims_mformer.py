@@ -10,6 +10,9 @@ from edgediag_export.models.ghost import MultiScaleGhost
 
 WIDTH = 48
 _TOKENS = 16
+# Normalisation follows every convolution, so their scale sets only how fast they learn. From
+# PyTorch's own start, the paper's rate has decayed before they have moved far.
+_FIRST_DEVIATION = 0.005
 # Longest first, so that once merged the last channels have outer taps of zero to skip.
 KERNEL_SIZES = (7, 5, 3, 1)
 
@@ -31,6 +34,13 @@ class ResidualBlock(nn.Module):
         )
         self.shortcut = nn.Identity() if inputs == WIDTH else Projection(inputs, WIDTH)
         self.pool = AveragePool(pool)
+        for each in self.modules():
+            if isinstance(each, nn.Conv1d):
+                nn.init.normal_(each.weight, std=_FIRST_DEVIATION)
+                variance = each.weight[0].numel() * _FIRST_DEVIATION**2
+            elif isinstance(each, nn.BatchNorm1d) and each.running_var is not None:
+                # From 1, it would take a hundred steps to come down to its convolution's.
+                each.running_var.fill_(variance)
 
     def forward(self, x: Tensor) -> Tensor:
         pooled: Tensor = self.pool((self.body(x) + self.shortcut(x)).relu())
@@ -121,6 +131,11 @@ class LiMSMFormer(nn.Module):
         )
         self.encoder = nn.Sequential(*(EncoderLayer(attention(), hidden) for _ in range(2)))
         self.head = classifier(classes)
+        for each in self.modules():
+            if isinstance(each, nn.Linear):
+                nn.init.xavier_uniform_(each.weight)
+                if each.bias is not None:
+                    nn.init.zeros_(each.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         summaries = []

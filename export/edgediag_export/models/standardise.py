@@ -1,11 +1,20 @@
 """The normalisation that a network expects, in training and inside the exported graph."""
 
+from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 
+import torch
 from torch import Tensor, nn
+
+from edgediag.inference.familiar import Level
 
 # Only there to keep a flat window finite: real signals may be microvolts.
 EPSILON = 1e-30
+_LEAST_POWER = 1e-12
+
+Scale = Callable[[Tensor], Tensor]
+"""From raw `[batch, channels, window]` samples to those that a network takes."""
 
 
 def standardise(windows: Tensor) -> Tensor:
@@ -13,8 +22,22 @@ def standardise(windows: Tensor) -> Tensor:
     return nn.functional.instance_norm(windows, eps=EPSILON)
 
 
+def scale_of(level: Level | None) -> Scale:
+    """That of a network that we train, which is blind to gain unless it has a `level`."""
+    return partial(_keep_level, level) if level else standardise
+
+
+def _keep_level(level: Level, windows: Tensor) -> Tensor:
+    typical = torch.tensor(level.typical_rms, device=windows.device)[:, None]
+    relative = (windows - windows.mean(-1, keepdim=True)) / typical
+    if level.exponent == 1:
+        return relative
+    power = (relative * relative).mean(-1, keepdim=True) + _LEAST_POWER
+    return relative * torch.pow(power, (level.exponent - 1) / 2)
+
+
 class Scaling(StrEnum):
-    """What is done to each channel of each window. All that we train is standardised."""
+    """What a model from elsewhere may expect to be done to each channel of each window."""
 
     NONE = "none"
     STANDARDISE = "standardise"
@@ -38,11 +61,11 @@ class Scaling(StrEnum):
 class Deployed(nn.Module):
     """A network as it is exported: raw samples in, class probabilities out."""
 
-    def __init__(self, network: nn.Module, scaling: Scaling = Scaling.STANDARDISE) -> None:
+    def __init__(self, network: nn.Module, scale: Scale = standardise) -> None:
         super().__init__()
         self.network = network
-        self.scaling = scaling
+        self.scale = scale
 
     def forward(self, samples: Tensor) -> Tensor:
-        logits: Tensor = self.network(self.scaling.apply(samples))
+        logits: Tensor = self.network(self.scale(samples))
         return logits.softmax(-1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError
@@ -45,6 +46,17 @@ class Agreement:
     """The mean share of probability that moved between classes."""
     original_accuracy: float
     accuracy: float
+
+    @property
+    def windows_needed(self) -> int:
+        """With fewer, the limit allows no window at all to differ, and is met by luck."""
+        return round(1 / (1 - self.limit.least_agreement))
+
+    @property
+    def least_true_agreement(self) -> float:
+        """What these windows show of all others, with 95% confidence (Clopper and Pearson)."""
+        agreeing = round(self.agreement * self.windows)
+        return float(betaincinv(agreeing, self.windows - agreeing + 1, 0.05)) if agreeing else 0.0
 
     @property
     def passes(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import Enum
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from edgediag_export.onnx.candidate import Predictor
 from edgediag_export.onnx.tracing import INPUT_NAME, OPSET, OUTPUT_NAME, simplify
 
 _ROUNDING = 1e-3
+_FEWEST_ROWS = 16
 
 _Step = tuple[str, list[str], dict[str, Any]]
 """An operator, its inputs and its attributes. Two names stand for tensors of its chain."""
@@ -78,12 +80,15 @@ class _Output(Enum):
 
 @dataclass(frozen=True)
 class Foreign:
-    """A classifier with one float input, which may hold its channels before or after time."""
+    """A classifier with one float input: channels before or after time, or a folded window."""
 
     path: Path
     model: onnx.ModelProto
     session: onnxruntime.InferenceSession
     input_shape: tuple[int, ...]
+    window: int
+    output: str
+    """The name of the one that holds the scores."""
     outputs: int
     scaling: Scaling = Scaling.NONE
 
@@ -93,23 +98,27 @@ class Foreign:
         return max(self.outputs, 2)
 
     @property
-    def window(self) -> int:
-        return max(self.input_shape)
-
-    @property
     def channels(self) -> int:
         return math.prod(self.input_shape) // self.window
 
     @property
+    def picture(self) -> str:
+        """Such as `32 by 32`, if the window is folded."""
+        sizes = pairwise(size for size in self.input_shape if size > 1)
+        return next((f"{a} by {b}" for a, b in sizes if a * b == self.window), "")
+
+    @property
     def _channels_last(self) -> bool:
-        return self.channels > 1 and next(n for n in self.input_shape if n > 1) == self.window
+        return self.channels > 1 and next(n for n in self.input_shape if n > 1) != self.channels
 
     def _scores(self, windows: Float32Array) -> Float32Array:
         windows = self.scaling.apply(torch.tensor(windows)).numpy()
         if self._channels_last:
             windows = windows.transpose(0, 2, 1)
         name = self.session.get_inputs()[0].name
-        results = [self.session.run(None, {name: w.reshape(self.input_shape)})[0] for w in windows]
+        results = [
+            self.session.run([self.output], {name: w.reshape(self.input_shape)})[0] for w in windows
+        ]
         return np.array(results, np.float32).reshape(len(windows), -1)
 
     def original(self, examples: Float32Array) -> Predictor:
@@ -151,7 +160,7 @@ class Foreign:
         nodes = [
             *_chains(INPUT_NAME, before, entry),
             *graph.node,
-            *_chains(graph.output[0].name, after, OUTPUT_NAME),
+            *_chains(f"original/{self.output}", after, OUTPUT_NAME),
         ]
         shape = [1, self.channels, self.window]
         wrapped = helper.make_graph(
@@ -196,22 +205,63 @@ def _input_shape(
         raise UsageError(
             f"{path} takes windows of any length. Give the one that it learned.", setting="window"
         )
-    shape = (1, *(size if isinstance(size, int) else window or 0 for size in declared[1:]))
-    long_axes = sorted(size for size in shape if size > 1)
-    channels = math.prod(long_axes[:-1])
-    if len(long_axes) > 2 or channels > MAX_CHANNELS or not MIN_WINDOW <= max(shape) <= MAX_WINDOW:
+    return (1, *(size if isinstance(size, int) else window or 0 for size in declared[1:]))
+
+
+def _window_of(path: Path, shape: tuple[int, ...], told: int | None, channels: int | None) -> int:
+    """The longest axis, or two neighbours that hold one window folded row by row."""
+    sizes = [size for size in shape if size != 1]
+    longest = max(shape)
+    folded = {a * b: (a, b) for a, b in pairwise(sizes) if len(sizes) <= 3}
+    is_signal = len(sizes) <= 2 and math.prod(sizes) <= MAX_CHANNELS * longest
+    # Nobody has so many axes unless they name them.
+    others = math.prod(sizes) // max(longest, 1)
+    is_picture = len(sizes) == 3 or (others >= _FEWEST_ROWS and others != channels)
+    if told in folded:
+        window = told
+    elif is_picture and folded:
+        window, (rows, columns) = max(folded.items())
+        if rows != columns or told:
+            raise UsageError(
+                f"{path} takes a picture of {rows} by {columns}. If that is a window folded row by "
+                f"row, give a window of {window}; if it is several channels, name them. A "
+                "spectrogram must be made inside the model.",
+                setting=("window", "channel"),
+            )
+    else:
+        window = longest if is_signal else 0
+    if not MIN_WINDOW <= window <= MAX_WINDOW or math.prod(sizes) > MAX_CHANNELS * window:
         raise ModelError(
-            f"{path} takes input of shape {declared}, which is not a window of {MIN_WINDOW} to "
+            f"{path} takes input of shape {list(shape)}, which is not a window of {MIN_WINDOW} to "
             f"{MAX_WINDOW} samples in up to {MAX_CHANNELS} channels."
         )
-    if window not in (None, max(shape)):
-        raise UsageError(
-            f"{path} takes windows of {max(shape)}, not of {window}.", setting="window"
+    if told not in (None, window):
+        raise UsageError(f"{path} takes windows of {window}, not of {told}.", setting="window")
+    return window
+
+
+def _scores_among(path: Path, results: dict[str, Any], classes: int | None) -> str:
+    """The output that has a float for each class. Of several, the first that is probabilities."""
+    sizes = {
+        name: each.size
+        for name, each in results.items()
+        if isinstance(each, np.ndarray) and each.dtype == np.float32
+        if each.size and each.size in (1, *each.shape)
+    }
+    if not sizes:
+        raise ModelError(
+            f"No output of {path} ({', '.join(results)}) is a float score for each class, or one "
+            "for the second of two. With scikit-learn's converter, turn the option zipmap off."
         )
-    return shape
+    fitting = [name for name, size in sizes.items() if size == classes] or [
+        name for name, size in sizes.items() if (size, classes) == (1, 2)
+    ]
+    return max(fitting or sizes, key=lambda name: abs(results[name].sum() - 1) < _ROUNDING)
 
 
-def adopt(path: Path, *, window: int | None) -> Foreign:
+def adopt(
+    path: Path, *, window: int | None, channels: int | None = None, classes: int | None = None
+) -> Foreign:
     """Open the file and find out how it is fed."""
     if not path.is_file():
         raise ModelError(f"There is no model file {path}.")
@@ -223,17 +273,15 @@ def adopt(path: Path, *, window: int | None) -> Foreign:
     if any(each.key == METADATA_KEY for each in model.metadata_props):
         raise UsageError(f"{path} is already exported. To export again, give its checkpoint.")
     shape = _input_shape(path, session, window)
+    window = _window_of(path, shape, window, channels)
     try:
         feed = {session.get_inputs()[0].name: np.ones(shape, np.float32)}
-        scores = np.asarray(session.run(None, feed)[0])
+        results = session.run(None, feed)
     except Exception as error:
         raise ModelError(
             f"{path} does not run on one window of shape {shape} ({_first_line(error)}). "
             "Export it with a batch size of 1."
         ) from error
-    if scores.dtype != np.float32 or scores.size not in (1, *scores.shape) or not scores.size:
-        raise ModelError(
-            f"The first output of {path} must be a float score for each class, or one for the "
-            "second of two."
-        )
-    return Foreign(path, model, session, shape, scores.size)
+    named = {each.name: value for each, value in zip(session.get_outputs(), results, strict=True)}
+    output = _scores_among(path, named, classes)
+    return Foreign(path, model, session, shape, window, output, named[output].size)

@@ -12,12 +12,13 @@ from torch import nn
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, ModelError, UsageError
-from edgediag.inference.card import UNKNOWN, Card, Provenance, Score
-from edgediag_export.datasets.labels import name_key
+from edgediag.inference.card import Card, Provenance, Score
+from edgediag.inference.classes import UNKNOWN
+from edgediag_export.datasets.labels import healthy_classes, name_key
 from edgediag_export.datasets.windows import LabelledWindows, load_windows
 from edgediag_export.models.counts import Size, count_macs, count_parameters
 from edgediag_export.models.own import blamed, design_of
-from edgediag_export.models.standardise import Deployed, Scaling
+from edgediag_export.models.standardise import Deployed, Scaling, scale_of
 from edgediag_export.onnx.candidate import Candidate, Predictor
 from edgediag_export.onnx.foreign import adopt
 from edgediag_export.onnx.graph import Graph
@@ -44,9 +45,17 @@ class Description:
     calibration: Path | None = None
     channel: str | None = None
     scaling: Scaling | None = None
+    healthy: tuple[str, ...] | None = None
+
+    @property
+    def channels(self) -> int | None:
+        """How many were named."""
+        return len(self.channel.split(",")) if self.channel else None
 
     def given(self) -> list[str]:
-        return [each.name for each in fields(self) if getattr(self, each.name) is not None]
+        """The options that a checkpoint has no use for."""
+        names = (each.name for each in fields(self) if each.name != "healthy")
+        return [name for name in names if getattr(self, name) is not None]
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,9 @@ def load_candidate(
             f"{path} is a checkpoint, which describes itself. Leave {these} out.", setting=given
         )
     checkpoint = load_checkpoint(path)
+    if description.healthy is not None:
+        healthy = healthy_classes(checkpoint.labels, description.healthy)
+        checkpoint = replace(checkpoint, healthy=healthy)
     if how := Trial.of(checkpoint.predictor(), checkpoint.check, checkpoint.labels).near_chance():
         raise ModelError(f"{path} {how}. Train it for longer or on more data. Nothing was written.")
     return from_checkpoint(checkpoint)
@@ -105,8 +117,9 @@ def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
         original, size = checkpoint.predictor(), _size_of(plain)
     else:
         network = checkpoint.network()
-        plain = trace(with_merged_branches(network), *shape)
-        original = in_batches(Deployed(network).eval())
+        scale = scale_of(checkpoint.level)
+        plain = trace(with_merged_branches(network), *shape, scale)
+        original = in_batches(Deployed(network, scale).eval())
         size = Size(count_parameters(network), count_macs(network, *shape))
     return Candidate(
         plain=plain,
@@ -125,10 +138,13 @@ def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
             provenance=checkpoint.provenance,
             familiar=checkpoint.learned_familiar(),
             min_confidence=checkpoint.min_confidence,
+            healthy=healthy_classes(checkpoint.labels, checkpoint.healthy),
+            level=checkpoint.level,
         ),
         calibration=checkpoint.calibration,
         check_windows=checkpoint.check_windows,
         check_labels=checkpoint.check_labels,
+        scaling="level" if checkpoint.level else "standardise",
     )
 
 
@@ -202,7 +218,7 @@ def _from_state_dict(
             setting=("arch", "labels", "rate", "calibration"),
         )
     labels, rate_hz, data = _required(path, "a bare state dict", told)
-    shape = (len(told.channel.split(",")) if told.channel else 1, told.window or _DEFAULT_WINDOW)
+    shape = (told.channels or 1, told.window or _DEFAULT_WINDOW)
     design = design_of(told.arch)
     network = design.build(classes=len(labels), channels=shape[0], window=shape[1])
     try:
@@ -218,11 +234,11 @@ def _from_state_dict(
     windows = _windows(data, labels, rate_hz, shape, told.channel)
 
     def original_with(scaling: Scaling) -> Predictor:
-        return in_batches(Deployed(network, scaling).eval())
+        return in_batches(Deployed(network, scaling.apply).eval())
 
     def plain_with(scaling: Scaling) -> onnx.ModelProto:
         with blamed(f"{design.name} cannot be exported to ONNX"):
-            return trace(with_merged_branches(network), *shape, scaling)
+            return trace(with_merged_branches(network), *shape, scaling.apply)
 
     size = Size(count_parameters(network), count_macs(network, *shape))
     source = _Source(design.name, "PyTorch", Scaling.STANDARDISE, original_with, plain_with, size)
@@ -235,7 +251,14 @@ def _from_onnx(path: Path, told: Description, report: Callable[[str], None]) -> 
             f"{path} is an ONNX file, which has its own graph. Give no architecture.",
             setting="arch",
         )
-    foreign = adopt(path, window=told.window)
+    foreign = adopt(
+        path, window=told.window, channels=told.channels, classes=len(told.labels or ())
+    )
+    if foreign.picture:
+        report(
+            f"{path} takes a picture of {foreign.picture}, so each window of {foreign.window} "
+            "samples is folded into it, row by row."
+        )
     labels, rate_hz, data = _required(path, "someone else's ONNX model", told)
     if len(labels) != foreign.classes:
         raise UsageError(
@@ -267,6 +290,7 @@ def _imported(
     labels, rate_hz = told.labels, told.rate
     assert labels
     assert rate_hz
+    healthy = healthy_classes(labels, told.healthy)
     scaling, trial = settle_scaling(
         str(path),
         lambda each: Trial.of(source.original_with(each), windows, labels),
@@ -287,6 +311,7 @@ def _imported(
         precision="fp32",
         parameters=size.parameters,
         macs=size.macs,
+        healthy=healthy,
         provenance=Provenance(f"imported from {path.name}", "not known", (score,)),
         familiar=learn_familiar(
             zip(windows.samples, windows.labels, strict=True), range(len(labels))

@@ -6,16 +6,16 @@ import onnx
 from onnx import TensorProto, numpy_helper
 from torch import Tensor, nn
 
-from edgediag_export.models.standardise import Deployed
+from edgediag_export.models.standardise import Deployed, Scale
 from edgediag_export.onnx.tracing import drop_notes, exported, parts_of, simplify
 
 # What `Deployed` puts before the names in a network's state dict.
 _PREFIX = "network."
 
 
-def stored_graph(network: nn.Module, channels: int, window: int) -> bytes:
+def stored_graph(network: nn.Module, channels: int, window: int, scale: Scale) -> bytes:
     """The graph with nothing folded into its weights, so that one trace serves every epoch."""
-    model = exported(Deployed(network), channels, window, optimise=False)
+    model = exported(Deployed(network, scale), channels, window, optimise=False)
     weights = network.state_dict()
     for each in model.graph.initializer:
         if each.name.removeprefix(_PREFIX) in weights:

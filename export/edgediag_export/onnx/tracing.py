@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 from torch import nn
 
 from edgediag_export.models.ghost import MultiScaleGhost
-from edgediag_export.models.standardise import Deployed, Scaling
+from edgediag_export.models.standardise import Deployed, Scale, standardise
 
 OPSET = 18
 INPUT_NAME = "samples"
@@ -32,10 +32,10 @@ def with_merged_branches(network: nn.Module) -> nn.Module:
 
 
 def trace(
-    network: nn.Module, channels: int, window: int, scaling: Scaling = Scaling.STANDARDISE
+    network: nn.Module, channels: int, window: int, scale: Scale = standardise
 ) -> onnx.ModelProto:
     """The plain export: `torch.onnx.export`, then onnxsim."""
-    return simplify(exported(Deployed(network, scaling), channels, window))
+    return simplify(exported(Deployed(network, scale), channels, window))
 
 
 def exported(

@@ -15,10 +15,11 @@ from edgediag.arrays import Float32Array
 from edgediag.atomic import replacing
 from edgediag.errors import ModelError
 from edgediag.inference.card import Provenance
-from edgediag.inference.novelty import Familiar, NoveltyCheck
+from edgediag.inference.familiar import Familiar, Level
+from edgediag.inference.novelty import NoveltyCheck
 from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.models import build_network
-from edgediag_export.models.standardise import standardise
+from edgediag_export.models.standardise import scale_of, standardise
 from edgediag_export.onnx.agreement import runner
 from edgediag_export.onnx.candidate import Predictor
 from edgediag_export.onnx.stored_graph import with_weights
@@ -26,7 +27,8 @@ from edgediag_export.training.familiarity import learn_familiar
 from edgediag_export.training.fitting import Epoch, best_device, logits_of
 
 FORMAT_KEY = "edgediag_checkpoint"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_WINDOWS = ("calibration", "check_windows")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,6 +57,10 @@ class Checkpoint:
     """Format 1 has none."""
     graph: bytes | None = None
     """The user's own network, as `stored_graph` gives it. `arch` then only names it."""
+    healthy: tuple[str, ...] | None = None
+    """The classes that are no fault. Formats 1 and 2 leave it to their names."""
+    level: Level | None = None
+    """None for a network that takes standardised windows."""
 
     @property
     def check(self) -> LabelledWindows:
@@ -78,7 +84,7 @@ class Checkpoint:
         )
 
     def network(self) -> nn.Module:
-        """One of our networks, trained and in eval mode, from standardised windows to logits."""
+        """One of our networks, trained and in eval mode, from scaled windows to logits."""
         if self.graph:
             raise ModelError(
                 f"The checkpoint holds no code of {self.arch}. Build that network, and load the "
@@ -95,7 +101,8 @@ class Checkpoint:
         if self.graph:
             return runner(with_weights(self.graph, self.state_dict))
         network = self.network().to(best_device())
-        return lambda windows: logits_of(network, windows).softmax(1).numpy()
+        scale = scale_of(self.level)
+        return lambda windows: logits_of(network, windows, scale).softmax(1).numpy()
 
 
 class _Header(msgspec.Struct):
@@ -109,6 +116,8 @@ class _Header(msgspec.Struct):
     familiar: Familiar | None = None
     min_confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
     history: tuple[Epoch, ...] = ()
+    healthy: tuple[str, ...] | None = None
+    level: Level | None = None
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -124,6 +133,9 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     }
     if checkpoint.calibration_labels is not None:
         stored["calibration_labels"] = torch.tensor(checkpoint.calibration_labels)
+    if checkpoint.level:
+        for name in _WINDOWS:
+            stored[f"{name}_rms"] = torch.tensor(getattr(checkpoint, name).std(-1, keepdims=True))
     if checkpoint.graph:
         stored["graph"] = torch.frombuffer(bytearray(checkpoint.graph), dtype=torch.uint8)
     with replacing(path) as scratch, scratch.open("wb") as file:
@@ -180,11 +192,15 @@ def _compact(windows: Float32Array) -> Tensor:
 
 def _validated(stored: dict[str, Any]) -> Checkpoint:
     known = stored.get("calibration_labels")
+    calibration, check_windows = (
+        (stored[name].float() * (stored[f"{name}_rms"] if stored.get("level") else 1)).numpy()
+        for name in _WINDOWS
+    )
     checkpoint = Checkpoint(
         **msgspec.structs.asdict(msgspec.convert(stored, _Header)),
         state_dict=stored["state_dict"],
-        calibration=stored["calibration"].float().numpy(),
-        check_windows=stored["check_windows"].float().numpy(),
+        calibration=calibration,
+        check_windows=check_windows,
         check_labels=stored["check_labels"].long().numpy(),
         calibration_labels=None if known is None else known.long().numpy(),
         graph=stored["graph"].numpy().tobytes() if "graph" in stored else None,
@@ -200,8 +216,10 @@ def _validated(stored: dict[str, Any]) -> Checkpoint:
     for indices in (checkpoint.check_labels, checkpoint.calibration_labels):
         if indices is not None and not np.isin(indices, range(len(checkpoint.labels))).all():
             raise ValueError("its windows are of classes that it does not name")
+    if not {*checkpoint.labels}.issuperset(checkpoint.healthy or ()):
+        raise ValueError("its healthy classes are not among its labels")
     if checkpoint.familiar:
-        NoveltyCheck(checkpoint.familiar, *shape, len(checkpoint.labels))
+        NoveltyCheck(checkpoint.familiar, *shape, len(checkpoint.labels), checkpoint.level)
     if not all(value.isfinite().all() for value in checkpoint.state_dict.values()):
         raise ValueError("some weights are not finite")
     if checkpoint.predictor()(np.ones((2, *shape), np.float32)).shape[1] != len(checkpoint.labels):

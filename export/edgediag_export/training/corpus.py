@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from edgediag.errors import DataError, UsageError
-from edgediag.inference.card import MAX_CHANNELS, UNKNOWN
+from edgediag.inference.card import MAX_CHANNELS
+from edgediag.inference.classes import UNKNOWN
 from edgediag.signal.rates import check_rate
-from edgediag_export.datasets.labels import name_key
+from edgediag_export.datasets.labels import healthy_classes, name_key
 from edgediag_export.datasets.recordings import LabelledRecording, distinct
 from edgediag_export.datasets.windows import CutRecording, count_skipped, cut
 
@@ -27,6 +28,16 @@ class Corpus:
     channel_names: tuple[str, ...]
     repeats: int
     """How many recordings were dropped as copies of another."""
+    healthy: tuple[str, ...] = ()
+    unit: str | None = None
+    """The first that a recording states. The others were converted to it where they could be."""
+    other_unit: LabelledRecording | None = None
+    """One that could not."""
+
+    def check_unit(self) -> None:
+        """Raise DataError unless the recordings' levels can be compared."""
+        if self.other_unit:
+            self.other_unit.in_unit(self.unit)
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -55,20 +66,24 @@ def prepare(
     window: int = 1024,
     rate_hz: float | None = None,
     known: Sequence[str] = (),
+    healthy: Sequence[str] | None = None,
 ) -> Corpus:
     """Cut recordings at `rate_hz`, which by default is the lowest of their rates.
 
-    The `known` classes come first, whether or not any recording has them.
+    The `known` classes come first, whether or not any recording has them. `healthy` names
+    those that are no fault, by default any with a name such as `healthy` or `normal`.
     """
     if rate_hz is not None:
         check_rate(rate_hz)
     listed = list(recordings)
     unique = list(distinct(listed))
     spelling = {name_key(label): label for label in known}
+    unit = next((each.unit for each in unique if each.unit), None)
     unique = [
-        replace(each, label=spelling.get(name_key(each.label), each.label)) for each in unique
+        replace(each.converted(unit), label=spelling.get(name_key(each.label), each.label))
+        for each in unique
     ]
-    labels = _labels(unique, known)
+    labels = _labels(unique, known, healthy)
     slowest = min(unique, key=lambda recording: recording.rate_hz)
     rate_hz = float(rate_hz or slowest.rate_hz)
     if rate_hz > slowest.rate_hz * RATE_TOLERANCE:
@@ -86,10 +101,15 @@ def prepare(
         channels=_channels(unique),
         channel_names=unique[0].channel_names,
         repeats=len(listed) - len(unique),
+        healthy=healthy_classes(labels, healthy),
+        unit=unit,
+        other_unit=next((each for each in unique if each.unit != unit), None),
     )
 
 
-def _labels(recordings: list[LabelledRecording], known: Sequence[str]) -> tuple[str, ...]:
+def _labels(
+    recordings: list[LabelledRecording], known: Sequence[str], healthy: Sequence[str] | None
+) -> tuple[str, ...]:
     if not recordings:
         raise DataError("There are no recordings to train on.")
     labels = (*known, *sorted({recording.label for recording in recordings} - {*known}))
@@ -99,6 +119,12 @@ def _labels(recordings: list[LabelledRecording], known: Sequence[str]) -> tuple[
                 f"{recording.name} is labelled {recording.label!r}, the word that edgediag keeps "
                 "for a signal that it cannot classify. Rename the class or leave it out."
             )
+    if len(labels) < 2 and healthy_classes(labels, healthy):
+        raise DataError(
+            f"All the recordings are {labels[0]}, and a network needs faults to learn from too. "
+            "To be told when this machine changes you need no network: `edgediag trend FOLDER` "
+            "learns a baseline from recordings, and `edgediag stream` from a sensor."
+        )
     if len(labels) < 2:
         raise DataError(
             f"The recordings have only one class ({', '.join(labels)}), and training needs at "

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError, UsageError
-from edgediag.inference.card import UNKNOWN
+from edgediag.inference.classes import UNKNOWN, Classes
 from edgediag.inference.classifier import Classifier
-from edgediag.inference.novelty import Familiar, NoveltyCheck
+from edgediag.inference.familiar import Familiar, Level
+from edgediag.inference.novelty import NoveltyCheck
 from edgediag.inference.voting import Verdict, verdict_of
 from edgediag.sources.files import RECORDING_SUFFIXES
-from edgediag_export.datasets.noise import add_noise
+from edgediag_export.datasets.noise import with_noise
 from edgediag_export.datasets.windows import LabelledWindows, WindowedData, load_windows
 from edgediag_export.training.metrics import Metrics, confusion_matrix
 
@@ -43,6 +44,8 @@ class Scorer:
     architecture: str
     familiar: Familiar | None
     min_confidence: float
+    healthy: tuple[str, ...] | None
+    level: Level | None
     network: "nn.Module | None" = None
     """Only a checkpoint of one of our networks can be looked into."""
     history: tuple["Epoch", ...] = ()
@@ -57,6 +60,7 @@ class Scorer:
             channel=channel,
             labels=self.labels,
             min_rate_hz=self.min_rate_hz,
+            unit=self.level.unit if self.level else None,
         )
 
 
@@ -76,10 +80,12 @@ def open_scorer(path: Path) -> Scorer:
         card.min_rate_hz,
         card.window,
         card.channels,
-        lambda windows: np.stack([classifier.predict(window) for window in windows]),
+        classifier.predict,
         card.architecture,
         card.familiar,
         card.min_confidence,
+        card.healthy,
+        card.level,
     )
 
 
@@ -98,6 +104,7 @@ class Answers:
     true: NDArray[np.int64]
     chosen: NDArray[np.int64]
     verdicts: list[Verdict]
+    classes: Classes
 
     def metrics(self, rows: slice | NDArray[np.bool_] = slice(None)) -> Metrics:
         """Of all the windows, or of some."""
@@ -115,26 +122,34 @@ def answer(
     scorer: Scorer, windows: LabelledWindows, snr_db: float | None = None, seed: int = 0
 ) -> Answers:
     """Classify clean or noisy windows. A seed gives every model and every SNR the same noise."""
-    samples, labels = windows.samples, scorer.labels
     if snr_db is not None:
         check_snr(snr_db)
-        samples = add_noise(samples, snr_db, np.random.default_rng(seed))
+    samples, labels = (
+        with_noise(windows, snr_db, np.random.default_rng(seed)).samples,
+        scorer.labels,
+    )
     probabilities = scorer.predict(samples)
     if not np.isfinite(probabilities).all():
         raise ModelError("The model gives no answer for some windows. Check their scale.")
     chosen = probabilities.argmax(1)
     check = scorer.familiar and NoveltyCheck(
-        scorer.familiar, scorer.channels, scorer.window, len(labels)
+        scorer.familiar, scorer.channels, scorer.window, len(labels), scorer.level
     )
     verdicts = [
         verdict_of(
-            values, check.find(window, best) if check else None, labels, scorer.min_confidence
+            values,
+            check.find(window, best) if check else None,
+            labels,
+            scorer.healthy,
+            scorer.min_confidence,
         )
         for window, values, best in zip(
             samples, probabilities.tolist(), chosen.tolist(), strict=True
         )
     ]
-    return Answers(labels, snr_db, windows.labels, chosen, verdicts)
+    return Answers(
+        labels, snr_db, windows.labels, chosen, verdicts, Classes.of(labels, scorer.healthy)
+    )
 
 
 def _is_checkpoint(path: Path) -> bool:
@@ -165,6 +180,8 @@ def scorer_of(checkpoint: "Checkpoint", threads: int = 1) -> Scorer:
         checkpoint.arch,
         checkpoint.familiar,
         checkpoint.min_confidence,
+        checkpoint.healthy,
+        checkpoint.level,
         None if checkpoint.graph else checkpoint.network(),
         checkpoint.history,
     )

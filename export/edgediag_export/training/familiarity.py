@@ -7,17 +7,13 @@ from itertools import chain
 from typing import SupportsInt
 
 import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array, Float64Array
-from edgediag.inference.novelty import (
-    NOISE_STEP_DB,
-    SNRS_DB,
-    Familiar,
-    Neighbourhood,
-    ShapeMeter,
-    levels_db,
-    under_noise,
-)
+from edgediag.inference.familiar import NOISE_STEP_DB, SNRS_DB, Familiar, Neighbourhood
+from edgediag.inference.novelty import WHITE_DEVIATIONS, Patterns
+from edgediag.inference.shape import ShapeMeter, levels_db, under_noise
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.datasets.splits import Split
 from edgediag_export.training.batches import WindowSampler
@@ -27,6 +23,11 @@ _MOST_DRAWN = 4096
 _FEWEST_OF_A_CLASS = 16
 _MOST_SPECTRA = 48
 _WINDOWS_A_SPECTRUM = 8
+_MOST_PATTERNS = 6
+_WINDOWS_A_PATTERN = 32
+_LIKENESS_MARGIN = 0.1
+# Other machines seldom reach this, and the same one seldom falls below it at another speed.
+_LIKENESS_ENOUGH = 0.25
 _CLUSTERING_ROUNDS = 10
 _OUTLYING_SHARE = 0.005
 _RADIUS_MARGIN = 1.1
@@ -62,28 +63,68 @@ def learn_familiar(
     """
     rng = np.random.default_rng(0)
     meter = None
-    floors_db, white, levels, labels = [], [], [], []
+    floors_db, white, levels, fine, labels = [], [], [], [], []
     for window, label in labelled:
         labels.append(int(label))
         meter = meter or ShapeMeter(window.shape[-1], 1.0)
         shape = meter.measure(window)
         floors_db.append(shape.floor_db)
-        white.append(meter.is_white(shape))
+        white.append(meter.white_channels(shape, WHITE_DEVIATIONS))
         snrs_db = np.add(SNRS_DB, NOISE_STEP_DB * rng.uniform(-0.5, 0.5, len(SNRS_DB)))
-        copies = add_noise(window[None].repeat(len(SNRS_DB), 0), snrs_db, rng)
-        levels.append([levels_db(meter.measure(each).shares.ravel()) for each in copies])
+        shapes = list(
+            map(meter.measure, add_noise(window[None].repeat(len(SNRS_DB), 0), snrs_db, rng))
+        )
+        levels.append([levels_db(each.shares.ravel()) for each in shapes])
+        fine.append(np.array([each.fine_shares for each in shapes]))
+    assert meter
     floor_db = float(np.quantile(floors_db, _OUTLYING_SHARE)) - _FLOOR_MARGIN_DB
     measured, counts = np.array(levels), Counter(labels)
     ample = sorted(each for each in counts if counts[each] >= _FEWEST_OF_A_CLASS)
-    by_class = [_neighbourhood((each,), measured[np.equal(labels, each)], rng) for each in ample]
+    groups: dict[tuple[int, ...], NDArray[np.intp]] = {
+        (each,): np.flatnonzero(np.equal(labels, each)) for each in ample
+    }
     if scant := tuple(sorted({*classes} - {*ample})):
-        by_class.append(_neighbourhood(scant, measured, rng))
+        groups[scant] = np.arange(len(labels))
+    by_class, taken_for_noise = [], set()
+    for members, rows in groups.items():
+        patterns_db, least = _patterns(np.array([fine[row] for row in rows]), meter, rng)
+        by_class.append(
+            structs.replace(
+                _neighbourhood(members, measured[rows], rng),
+                patterns_db=tuple(map(tuple, patterns_db.reshape(len(patterns_db), -1).tolist())),
+                least_likeness=least,
+            )
+        )
+        shows = Patterns(patterns_db, meter).show_through
+        taken_for_noise |= {r for r in rows if white[r] and not shows(fine[r][0], white[r])}
     return Familiar(
         filled_share=1.0,
         min_floor_db=round(min(floor_db, _HIGHEST_FLOOR_DB), 1),
-        refuses_noise=bool(np.mean(white) <= _WHITE_TRAINING_SHARE),
+        refuses_noise=len(taken_for_noise) <= _WHITE_TRAINING_SHARE * len(labels),
         by_class=tuple(by_class),
     )
+
+
+def _patterns(
+    shares: Float64Array, meter: ShapeMeter, rng: np.random.Generator
+) -> tuple[Float64Array, tuple[float, ...]]:
+    """Typical fine spectra, and the least likeness at each SNR.
+
+    `shares` are `[windows, SNRs, channels, bands]`.
+    """
+
+    def typical(rows: Float64Array) -> Float64Array:
+        clean = rows[:, 0]
+        count = min(max(len(clean) // _WINDOWS_A_PATTERN, 1), _MOST_PATTERNS)
+        peaks = meter.pattern(levels_db(clean)).reshape(len(clean), -1)
+        owners = _distances_db(peaks, _cluster(peaks, count)).argmin(1)
+        return levels_db(np.array([clean[owners == each].mean(0) for each in np.unique(owners)]))
+
+    fitted, measured = np.array_split(shares[rng.permutation(len(shares))], 2)
+    likeness = Patterns(typical(fitted), meter).likeness
+    found = [list(map(likeness, each)) for each in measured]
+    least = np.quantile(found, _OUTLYING_SHARE, axis=0) - _LIKENESS_MARGIN
+    return typical(shares).round(1), tuple(least.clip(max=_LIKENESS_ENOUGH).round(2).tolist())
 
 
 def _neighbourhood(

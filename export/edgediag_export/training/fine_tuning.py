@@ -1,7 +1,7 @@
 """Going on from a checkpoint: its weights, its stored windows and what was familiar to it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from msgspec import structs
 from torch import nn
 
 from edgediag.errors import DataError, ModelError, UsageError
-from edgediag.inference.novelty import Familiar
+from edgediag.inference.classes import named_healthy
+from edgediag.inference.familiar import Familiar
 from edgediag_export.datasets.recordings import LabelledRecording
 from edgediag_export.datasets.splits import Split, Stretch
 from edgediag_export.datasets.windows import LabelledWindows, joined
@@ -25,16 +26,24 @@ _VALIDATED_EVERY = 5
 _VALIDATION_WINDOWS = 192
 
 
-def prepare_for(start: Checkpoint, recordings: Iterable[LabelledRecording]) -> Corpus:
+def prepare_for(
+    start: Checkpoint, recordings: Iterable[LabelledRecording], healthy: Sequence[str] | None = None
+) -> Corpus:
     """Cut recordings as the checkpoint takes them. Its classes come first, then any new ones."""
-    listed = list(recordings)
+    listed = [each.in_unit(start.level.unit if start.level else None) for each in recordings]
     for each in listed:
         if each.rate_hz * RATE_TOLERANCE < start.rate_hz:
             raise DataError(
                 f"{each.name} is sampled at {each.rate_hz:.8g} Hz, and the checkpoint was trained "
                 f"at {start.rate_hz:.8g} Hz. Leave it out, or train a new model at its rate."
             )
-    return prepare(listed, window=start.window, rate_hz=start.rate_hz, known=start.labels)
+    corpus = prepare(
+        listed, window=start.window, rate_hz=start.rate_hz, known=start.labels, healthy=healthy
+    )
+    if healthy is None and start.healthy is not None:
+        added = named_healthy(corpus.labels[len(start.labels) :])
+        return replace(corpus, healthy=(*start.healthy, *added))
+    return corpus
 
 
 def check_design(start: Checkpoint, design: Design) -> None:
@@ -107,7 +116,14 @@ def with_familiar(start: Checkpoint, new: Familiar) -> Familiar:
 def scorer_before(start: Checkpoint, labels: tuple[str, ...]) -> Scorer:
     """The checkpoint as it was, which never chooses a new class."""
     scorer, padding = scorer_of(start), ((0, 0), (0, len(labels) - len(start.labels)))
-    return replace(scorer, labels=labels, predict=lambda x: np.pad(scorer.predict(x), padding))
+    level = start.level and structs.replace(
+        start.level,
+        lowest_rms=(*start.level.lowest_rms, *[start.level.typical_rms] * padding[1][1]),
+        highest_rms=(*start.level.highest_rms, *[start.level.typical_rms] * padding[1][1]),
+    )
+    return replace(
+        scorer, labels=labels, level=level, predict=lambda x: np.pad(scorer.predict(x), padding)
+    )
 
 
 def _weighted(stretches: list[Stretch], others: list[Stretch]) -> list[Stretch]:

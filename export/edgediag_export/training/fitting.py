@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError
 from edgediag_export.datasets.windows import LabelledWindows
-from edgediag_export.models.standardise import standardise
+from edgediag_export.models.standardise import Scale, standardise
 from edgediag_export.training.plateau import Plateau
 from edgediag_export.training.recipe import Recipe
 
@@ -47,14 +47,14 @@ def cpu_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def logits_of(network: nn.Module, windows: Float32Array) -> Tensor:
+def logits_of(network: nn.Module, windows: Float32Array, scale: Scale = standardise) -> Tensor:
     """The network's eval-mode logits for raw `[n, channels, window]` samples, on the CPU."""
     device = next(network.parameters()).device
     network.eval()
     size = max(2, _SAMPLES_PER_SCORING_BATCH // windows.shape[-1])
     batches = torch.split(torch.from_numpy(windows), size)
     with torch.no_grad():
-        return torch.cat([network(standardise(batch.to(device))).cpu() for batch in batches])
+        return torch.cat([network(scale(batch.to(device))).cpu() for batch in batches])
 
 
 def fit(
@@ -63,6 +63,7 @@ def fit(
     validation: LabelledWindows,
     recipe: Recipe,
     on_step: Callable[[], None] = lambda: None,
+    scale: Scale = standardise,
 ) -> Iterator[Epoch]:
     """Train in place, pausing after each epoch so that the caller can keep the best weights."""
     device = next(network.parameters()).device
@@ -88,7 +89,7 @@ def fit(
         network.train()
         losses = []
         for batch in islice(batches, recipe.steps_per_epoch):
-            logits = network(standardise(torch.from_numpy(batch.samples).to(device)))
+            logits = network(scale(torch.from_numpy(batch.samples).to(device)))
             loss = _loss(logits, torch.from_numpy(batch.labels).to(device), recipe)
             optimiser.zero_grad()
             torch.autograd.backward(loss)
@@ -99,7 +100,8 @@ def fit(
                 cycle.step()
             losses.append(loss.detach())
             on_step()
-        logits, labels = logits_of(network, validation.samples), torch.from_numpy(validation.labels)
+        logits = logits_of(network, validation.samples, scale)
+        labels = torch.from_numpy(validation.labels)
         if not logits.isfinite().all():
             raise ModelError(
                 f"Training diverged in epoch {number}. Try another seed.", setting="seed"
@@ -121,6 +123,6 @@ def fit(
 
 def _loss(logits: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
     if recipe.loss == "cross-entropy":
-        return nn.functional.cross_entropy(logits, labels)
+        return nn.functional.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
     wanted = nn.functional.one_hot(labels, logits.shape[1]).to(logits.dtype)
     return nn.functional.mse_loss(logits.softmax(1), wanted)

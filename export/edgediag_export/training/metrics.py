@@ -41,6 +41,11 @@ class Metrics:
         return {label: float(right / total) if total else None for label, right, total in rows}
 
     @property
+    def mean_recall(self) -> float:
+        """Over the classes that have windows, so that no constant answer can raise it."""
+        return float(np.mean([each for each in self.recall.values() if each is not None]))
+
+    @property
     def macro_f1(self) -> float:
         """The mean F1 of the classes that have windows."""
         true, predicted = self.confusion.sum(1), self.confusion.sum(0)
@@ -53,6 +58,7 @@ class Metrics:
             "snr_db": self.snr_db,
             "windows": self.windows,
             "accuracy": self.accuracy,
+            "mean_recall": self.mean_recall,
             "macro_f1": self.macro_f1,
             "recall": self.recall,
             "labels": list(self.labels),

@@ -12,9 +12,11 @@ from torch import nn
 from edgediag.errors import ModelError
 from edgediag.inference.card import Provenance, Score
 from edgediag_export.datasets.bandwidth import BANDWIDTH, band_limit
+from edgediag_export.datasets.noise import with_noise
 from edgediag_export.datasets.splits import Split, specimen_folds, split_by_time
 from edgediag_export.datasets.windows import CutRecording, LabelledWindows, gather, joined
 from edgediag_export.models.own import Builder, Design, blamed, design_of
+from edgediag_export.models.standardise import scale_of
 from edgediag_export.onnx.agreement import runner
 from edgediag_export.onnx.stored_graph import stored_graph, with_weights
 from edgediag_export.training import fine_tuning
@@ -24,8 +26,10 @@ from edgediag_export.training.corpus import Corpus
 from edgediag_export.training.evaluation import Answers, Scorer, answer, scorer_of
 from edgediag_export.training.familiarity import familiar_of
 from edgediag_export.training.fitting import Epoch, best_device, cpu_threads, fit, logits_of
+from edgediag_export.training.levels import level_of, widened
 from edgediag_export.training.metrics import Metrics, pooled
 from edgediag_export.training.recipe import Recipe
+from edgediag_export.training.yardstick import linear_score
 
 KNOWN_BEARINGS = "held-out time, known bearings"
 UNSEEN_BEARINGS = "held-out specimens"
@@ -34,12 +38,17 @@ SCORED_SNRS_DB = (None, -4.0)
 _CALIBRATION_WINDOWS = 256
 _CHECK_WINDOWS = 600
 _VALIDATION_WINDOWS = 384
+_SURVEYED_SAMPLES = 1 << 21
+_LEVEL_GAIN = 0.05
 _GRAPH_CHECK_WINDOWS = 32
 _GRAPH_TOLERANCE = 0.01
 
 
 class Observer:
     """Told how training goes. Override what is of interest."""
+
+    def level_would_help(self, blind: float, seeing: float) -> None:
+        """A linear model's mean recall on validation rises so much when it sees the level."""
 
     def stage(self, split: str, steps: int) -> None:
         """A network starts to train, for the score on this split."""
@@ -65,6 +74,8 @@ class Trained:
     """Each specimen's clean score, from the network that never saw it."""
     before: dict[str, list[Metrics]] = field(default_factory=dict)
     """After fine-tuning, the scores of the checkpoint that it started from, on the same windows."""
+    linear: dict[str, list[Metrics]] = field(default_factory=dict)
+    """Those of a linear model on band powers, fitted to the same signal at each noise level."""
     interrupted: bool = False
 
     @property
@@ -98,9 +109,14 @@ def train(
     if start:
         fine_tuning.check_design(start, design)
         fine_tuning.check_corpus(start, corpus)
+        recipe = replace(recipe, scaling="level" if start.level else "standardise")
+    elif recipe.scaling == "level":
+        corpus.check_unit()
     trained = None
     with cpu_threads(recipe.threads):
         split = _split(corpus, corpus.recordings, recipe)
+        if not start and recipe.scaling != "level" and not corpus.other_unit:
+            _try_level(corpus, split, observer)
         interrupted = False
         history: list[Epoch] = []
         try:
@@ -123,6 +139,9 @@ def train(
         for name, windows in tests.items():
             trained = _with_score(trained, name, _scores(scorer, windows, recipe))
         keep(trained.checkpoint)
+        if not start and not interrupted:
+            linear = _linear_scores(corpus, split, split.test, recipe)
+            trained = replace(trained, linear={KNOWN_BEARINGS: linear})
         if score_specimens and not interrupted and not start:
             try:
                 trained = _with_specimen_score(trained, corpus, design, recipe, observer)
@@ -135,6 +154,38 @@ def train(
 
 def _split(corpus: Corpus, recordings: list[CutRecording], recipe: Recipe) -> Split:
     return split_by_time(recordings, corpus.labels, recipe.validation_share, recipe.test_share)
+
+
+def _survey(corpus: Corpus, split: Split) -> LabelledWindows:
+    """Clean training windows, as many of each class."""
+    count = max(_SURVEYED_SAMPLES // corpus.window // corpus.channels, 16 * len(corpus.labels))
+    return WindowSampler(split.training, corpus.window, np.random.default_rng(0)).draw(count)
+
+
+def _try_level(corpus: Corpus, split: Split, observer: Observer) -> None:
+    survey = _survey(corpus, split)
+    blind, seeing = (
+        linear_score(survey, split.validation, corpus.labels, keeps_level=each).mean_recall
+        for each in (False, True)
+    )
+    if seeing >= blind + _LEVEL_GAIN:
+        observer.level_would_help(blind, seeing)
+
+
+def _linear_scores(
+    corpus: Corpus, split: Split, windows: LabelledWindows, recipe: Recipe
+) -> list[Metrics]:
+    survey = _survey(corpus, split)
+    return [
+        linear_score(
+            with_noise(survey, snr_db, np.random.default_rng([recipe.seed, 1])),
+            with_noise(windows, snr_db, np.random.default_rng(recipe.seed)),
+            corpus.labels,
+            keeps_level=recipe.scaling == "level",
+            snr_db=snr_db,
+        )
+        for snr_db in SCORED_SNRS_DB
+    ]
 
 
 def _improvements(
@@ -156,17 +207,22 @@ def _improvements(
     network = design.build(classes=len(corpus.labels), channels=shape[0], window=shape[1])
     familiar = familiar_of(split, corpus.window)
     check, origin = split.test, Provenance(corpus.describe())
+    level = None
+    if recipe.scaling == "level":
+        level = level_of(_survey(corpus, split), len(corpus.labels), corpus.unit)
     if start:
+        if start.level and level:
+            level = widened(start.level, level, {each.label for each in split.training})
         fine_tuning.load_weights(start, network, len(corpus.labels))
         familiar = fine_tuning.with_familiar(start, familiar)
         check = joined([each.balanced(_CHECK_WINDOWS // 2) for each in (check, start.check)])
         data = f"{origin.data}; before that, {start.provenance.data}"
         origin = Provenance(data, credits=start.provenance.credits)
         split = fine_tuning.with_rehearsal(start, split)
-    graph = None
+    graph, scale = None, scale_of(level)
     if design.own:
         with blamed(f"{design.name} cannot be exported to ONNX, so it was not trained"):
-            graph = stored_graph(network, *shape)
+            graph = stored_graph(network, *shape, scale)
             runner(with_weights(graph, network.state_dict()))
     network.to(best_device())
     calibration = WindowSampler(split.training, corpus.window, rng).draw(_CALIBRATION_WINDOWS)
@@ -175,7 +231,7 @@ def _improvements(
     # Only what is fitted is filtered: the runtime has no such filter, so no score may have one.
     limited = [replace(each, samples=band_limit(each.samples)) for each in split.training]
     batches = training_batches(limited, corpus.window, recipe, rng)
-    for epoch in fit(network, batches, validation, recipe, observer.step):
+    for epoch in fit(network, batches, validation, recipe, observer.step, scale):
         log.append(epoch)
         if epoch.best:
             checkpoint = Checkpoint(
@@ -195,6 +251,8 @@ def _improvements(
                 familiar=familiar,
                 history=tuple(log),
                 graph=graph,
+                healthy=corpus.healthy,
+                level=level,
             )
             if graph:
                 _check_graph(checkpoint, network)
@@ -205,7 +263,7 @@ def _improvements(
 def _check_graph(checkpoint: Checkpoint, network: nn.Module) -> None:
     """Export will have only the graph, so this is the last chance to hold it to the code."""
     windows = checkpoint.calibration[:_GRAPH_CHECK_WINDOWS]
-    expected = logits_of(network, windows).softmax(1).numpy()
+    expected = logits_of(network, windows, scale_of(checkpoint.level)).softmax(1).numpy()
     if not np.allclose(checkpoint.predictor()(windows), expected, atol=_GRAPH_TOLERANCE):
         raise ModelError(
             f"The ONNX graph of {checkpoint.arch} does not answer as its code does. In eval mode "
@@ -250,7 +308,7 @@ def _with_specimen_score(
     folds = specimen_folds(usable, np.random.default_rng(recipe.seed))
     if not folds:
         return trained
-    results = []
+    results, linear = [], []
     specimens: dict[str, Metrics] = {}
     for number, held in enumerate(folds, 1):
         observer.fold(number, len(folds), sorted(held))
@@ -260,7 +318,12 @@ def _with_specimen_score(
         unseen = [each for each in usable if each.specimen in held]
         answers = _answers(scorer_of(best.checkpoint, recipe.threads), gather(unseen), recipe)
         results.append([each.metrics() for each in answers])
+        linear.append(_linear_scores(corpus, split, gather(unseen), recipe))
         owners = np.array([each.specimen for each in unseen for _ in each.numbers])
         specimens |= {name: answers[0].metrics(owners == name) for name in held}
     scored = _with_score(trained, UNSEEN_BEARINGS, [*map(pooled, zip(*results, strict=True))])
-    return replace(scored, specimens=dict(sorted(specimens.items())))
+    return replace(
+        scored,
+        specimens=dict(sorted(specimens.items())),
+        linear={**trained.linear, UNSEEN_BEARINGS: [*map(pooled, zip(*linear, strict=True))]},
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from edgediag.inference.card import UNKNOWN
+from edgediag.inference.classes import UNKNOWN
 from edgediag.inference.voting import Smoother, Verdict, unknown
 from edgediag.signal.quality import REMEDIES
 from edgediag_export.datasets.windows import TOO_SHORT, CutRecording
@@ -48,7 +48,7 @@ def by_recording(
     for each in recordings:
         votes = dict(zip(each.numbers, islice(verdicts, len(each.numbers)), strict=True))
         votes |= {number: unknown(fault, REMEDIES[fault]) for number, fault in each.faults.items()}
-        smoother = Smoother(window_s)
+        smoother = Smoother(window_s, answers.classes)
         for number in sorted(votes):
             smoother.add(votes[number], number * window_s)
         overall = smoother.overall() if votes else Verdict(UNKNOWN, TOO_SHORT)
