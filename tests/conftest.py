@@ -1,6 +1,7 @@
 """Fixtures that every test folder shares."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,10 @@ from edgediag.cli.app import main
 from support.commands import EDGEDIAG
 from support.requirements import require
 
-pytest_plugins = ["support.audio", "support.boards", "support.iio"]
+pytest_plugins = ["support.audio", "support.boards", "support.iio", "support.spi"]
+
+# A shell's background job ignores Ctrl-C, and would hand that down to the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

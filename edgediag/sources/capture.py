@@ -9,6 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
+from edgediag.backoff import Backoff
 from edgediag.signal.frames import BURST_PAUSE, Frame, Gap
 from edgediag.sources.backlog import Backlog
 from edgediag.sources.channels import RoleStamp
@@ -162,7 +163,8 @@ class _Reader(threading.Thread):
         """When the device was given the call that it has yet to answer."""
 
     def run(self) -> None:
-        pause_s, error_pause_s = RETRY_S, ERROR_RETRY_S
+        absent = Backoff(RETRY_S, _LONGEST_RETRY_S)
+        failing = Backoff(ERROR_RETRY_S, LONGEST_ERROR_RETRY_S)
         while not self.stopping.is_set() or self._is_open:
             began_s = self._clock()
             try:
@@ -173,16 +175,17 @@ class _Reader(threading.Thread):
                 break
             except (CannotOpenError, DeviceLostError) as error:
                 outage = Outage.of(OutageCause.DEVICE, str(error))
-                wait_s = RETRY_S if isinstance(error, DeviceLostError) else pause_s
-                pause_s = min(2 * wait_s, _LONGEST_RETRY_S)
+                if isinstance(error, DeviceLostError):
+                    absent.reset()
+                wait_s = absent.next_s()
             except Exception as error:  # Whatever it is, it is this source's alone.
                 if not self._outlasts_errors:
                     self.failure = error
                     break
                 outage = Outage.of(OutageCause.ERROR, explain(error))
-                lasted = self._clock() - began_s > LONGEST_ERROR_RETRY_S
-                wait_s = ERROR_RETRY_S if lasted else error_pause_s
-                error_pause_s, self._device = min(2 * wait_s, LONGEST_ERROR_RETRY_S), None
+                if self._clock() - began_s > LONGEST_ERROR_RETRY_S:
+                    failing.reset()
+                wait_s, self._device = failing.next_s(), None
             self._put([outage])
             self.stopping.wait(wait_s)
         self.finished = True

@@ -1,8 +1,10 @@
 """What a live device provides. Threads, queues, scaling and reconnecting are the capture's job."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from pathlib import Path
 from typing import Protocol, Self, runtime_checkable
 
 from edgediag.errors import EdgediagError, SourceError
@@ -10,6 +12,9 @@ from edgediag.signal.frames import Frame, Gap
 
 READ_TIMEOUT_S = 0.1
 """About the longest that `Device.read` may take."""
+
+ROOT_VARIABLE = "EDGEDIAG_IIO_ROOT"
+"""A folder that holds `sys` and `dev` in place of `/`, as in a container."""
 
 Notify = Callable[[str], None]
 """Takes a sentence for the person who is watching."""
@@ -38,6 +43,11 @@ class Outage(Gap):
     def of(cls, code: OutageCause, words: str) -> Self:
         """One of unknown length, as every outage is."""
         return cls(None, words, offline=True, code=code)
+
+
+def system_root() -> Path:
+    """Where IIO and SPI devices are sought."""
+    return Path(os.environ.get(ROOT_VARIABLE) or "/")
 
 
 def explain(error: Exception) -> str:

@@ -9,9 +9,12 @@ from pathlib import Path
 from edgediag.signal.frames import Frame, Gap
 from edgediag.signal.units import symbol_of
 from edgediag.sources.capture import Capture
-from edgediag.sources.device import READ_TIMEOUT_S, Device, DeviceEndedError, Notify
+from edgediag.sources.device import READ_TIMEOUT_S, Device, DeviceEndedError, Notify, OutageCause
 from edgediag.sources.files import file_frames
-from edgediag.sources.settings import SourceSettings
+from edgediag.sources.files.pipe import is_pipe
+from edgediag.sources.pipe import PipeDevice
+from edgediag.sources.settings import SourceSettings, is_simulated
+from edgediag.sources.spi.names import MCC_172, wiring_of
 
 
 class Source:
@@ -33,9 +36,13 @@ class Source:
         paced: bool = False,
     ) -> None:
         self._settings = settings
+        piped = settings.file is not None and is_pipe(settings.file)
+        # To a command, a pipe's end is that of a file, and no outage.
+        self._ends_quietly = piped and not wait
+        device = partial(_device, settings, channel, wait)
         self._feed = (
-            Capture(partial(_device, settings, channel), settings.name, notify=notify, wait=wait)
-            if settings.file is None or paced
+            Capture(device, settings.name, notify=notify, wait=wait)
+            if settings.file is None or paced or piped
             else _Playback(settings.file, settings.rate_hz, channel)
         )
 
@@ -51,7 +58,11 @@ class Source:
 
     def poll(self, timeout_s: float = 0) -> list[Frame | Gap]:
         """The next frames and gaps, or none if a device gives nothing within `timeout_s`."""
-        return [calibrated(item, self._settings) for item in self._feed.poll(timeout_s)]
+        return [
+            calibrated(item, self._settings)
+            for item in self._feed.poll(timeout_s)
+            if not (self._ends_quietly and getattr(item, "code", None) is OutageCause.ENDED)
+        ]
 
     def close(self, timeout_s: float | None = None) -> None:
         """Let go of the source, waiting at most `timeout_s` for that.
@@ -134,7 +145,9 @@ class _PacedRecording:
                 yield from item.pieces(round(READ_TIMEOUT_S * item.rate_hz))
 
 
-def _device(settings: SourceSettings, channel: str | None, notify: Notify) -> Device:
+def _device(settings: SourceSettings, channel: str | None, wait: bool, notify: Notify) -> Device:
+    if settings.file is not None and is_pipe(settings.file):
+        return PipeDevice(settings.file, settings.rate_hz, reopens=wait)
     if settings.file is not None:
         return _PacedRecording(settings.file, settings.rate_hz, channel)
     # Imported on demand, since each needs libraries that the others do not.
@@ -145,7 +158,18 @@ def _device(settings: SourceSettings, channel: str | None, notify: Notify) -> De
     if settings.iio is not None:
         from edgediag.sources.iio import IioDevice
 
-        return IioDevice(settings)
+        return IioDevice(settings, channel)
+    if settings.spi is not None:
+        from edgediag.sources.spi.device import SpiDevice
+        from edgediag.sources.spi.mcc172 import Mcc172Device
+
+        wiring = wiring_of(settings.spi)
+        is_hat = wiring.chip == MCC_172
+        return Mcc172Device(settings, int(wiring.place)) if is_hat else SpiDevice(settings, wiring)
+    if is_simulated(settings.name):
+        from edgediag.sources.virtual.port import SimulatedPort
+
+        return SimulatedPort(settings, notify)
     from edgediag.sources.serial.device import SerialDevice
 
     return SerialDevice(settings, notify)

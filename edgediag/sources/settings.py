@@ -6,17 +6,26 @@ from pathlib import Path
 
 from edgediag.errors import UsageError
 from edgediag.signal.rates import check_rate
+from edgediag.sources.spi.names import wiring_of
 
 MAX_AXES = 64
+SOURCE_KINDS = ("port", "audio", "iio", "spi", "file")
+SIMULATED = "simulated"
+
+
+def is_simulated(port: str) -> bool:
+    """Whether it is `simulated` or `simulated:FAULT`, and no real port has that name."""
+    return port.partition(":")[0] == SIMULATED and not Path(port).is_symlink()
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceSettings:
-    """One of `port`, `audio`, `iio` and `file`, from the command line or a config."""
+    """One of `port`, `audio`, `iio`, `spi` and `file`, from the command line or a config."""
 
     port: str | None = None
     audio: str | None = None
     iio: str | None = None
+    spi: str | None = None
     file: Path | None = None
     baud: int | None = None
     """None to search for it."""
@@ -30,10 +39,12 @@ class SourceSettings:
     """Channels to capture from an audio input, or interleaved in a serial line of many samples."""
 
     def __post_init__(self) -> None:
-        if sum(each is not None for each in (self.port, self.audio, self.iio, self.file)) != 1:
-            raise UsageError(
-                "Give one source, and only one.", setting=("port", "audio", "iio", "file")
-            )
+        if sum(getattr(self, each) is not None for each in SOURCE_KINDS) != 1:
+            raise UsageError("Give one source, and only one.", setting=SOURCE_KINDS)
+        if self.file is not None:
+            object.__setattr__(self, "file", Path(self.file))
+        if self.spi is not None:
+            wiring_of(self.spi)
         if self.rate_hz is not None:
             check_rate(self.rate_hz)
         if self.baud is not None and not 0 < self.baud < 1 << 31:
@@ -54,7 +65,7 @@ class SourceSettings:
     @property
     def name(self) -> str:
         """The source as the user named it."""
-        return str(self.port or self.audio or self.iio or self.file or "")
+        return str(self.port or self.audio or self.iio or self.spi or self.file or "")
 
     @property
     def stated_unit(self) -> str | None:

@@ -1,4 +1,4 @@
-/* FIFO drivers for two accelerometers on four-wire SPI, mode 3. Both run at +-16 g.
+/* FIFO drivers for three accelerometers on four-wire SPI.
  *
  * A start function empties the FIFO and starts measuring. It returns false if the chip's id is
  * wrong or a setting does not read back, which points to the wiring or the supply.
@@ -28,11 +28,17 @@ typedef struct {
 
 typedef int16_t edgediag_batch[EDGEDIAG_FIFO_BATCH][3];
 
-/* Nominally 3,200 Hz, from the chip's own oscillator. */
+/* Mode 3, +-16 g. Nominally 3,200 Hz, from the chip's own oscillator. */
 #define EDGEDIAG_ADXL345_G_PER_COUNT 0.0039f
 bool edgediag_adxl345_start(const edgediag_spi *spi);
 int edgediag_adxl345_read(const edgediag_spi *spi, edgediag_batch xyz);
 
+/* Mode 0, +-8 g, and the top 16 of its 20 bits. Nominally 4,000 Hz. */
+#define EDGEDIAG_ADXL355_G_PER_COUNT 0.00025f
+bool edgediag_adxl355_start(const edgediag_spi *spi);
+int edgediag_adxl355_read(const edgediag_spi *spi, edgediag_batch xyz);
+
+/* Mode 3, +-16 g. */
 #define EDGEDIAG_IIS3DWB_G_PER_COUNT 0.000488f
 bool edgediag_iis3dwb_start(const edgediag_spi *spi);
 int edgediag_iis3dwb_read(const edgediag_spi *spi, edgediag_batch xyz);

@@ -6,9 +6,10 @@ import pytest
 
 from edgediag.errors import SourceError, UsageError
 from edgediag.signal.frames import Frame
+from edgediag.sources.channels import chosen_axes
 from edgediag.sources.device import CannotOpenError
 from edgediag.sources.iio import IioDevice
-from edgediag.sources.opening import Source
+from edgediag.sources.opening import Source, source_frames
 from edgediag.sources.settings import SourceSettings
 from support.devices import gaps_of, read_samples, read_until, samples_of
 from support.iio import ACCELEROMETER, STAMPED, scans
@@ -58,6 +59,19 @@ def test_axes_keeps_the_input_that_was_enabled(iio_tree):
     (fake.folder / "buffer0/in_voltage2_en").write_text("1\n")
     with opened("ads1015", axes=1):
         assert [fake[f"buffer0/in_voltage{number}_en"] for number in range(4)] == list("0010")
+
+
+@pytest.mark.parametrize(
+    ("channel", "enabled"),
+    [(None, "voltage0"), ("2", "voltage2"), ("voltage0-voltage1", "voltage0-voltage1")],
+)
+def test_a_converter_of_one_input_at_a_time_reads_the_one_named(iio_tree, channel, enabled):
+    names = ["voltage0-voltage1", *(f"voltage{number}" for number in range(4))]
+    fake = iio_tree.add("ads1115", dict.fromkeys(names, "le:s16/16"))
+    fake.play(np.arange(4000, dtype="<i2").tobytes())
+    with closing(source_frames(SourceSettings(iio="ads1115", axes=1), channel=channel)) as items:
+        assert chosen_axes(channel, next(items)) == ((0,), (enabled,))
+        assert [name for name in names if fake[f"buffer0/in_{name}_en"] == "1"] == [enabled]
 
 
 def test_timestamps_count_lost_samples(iio_tree):

@@ -38,6 +38,8 @@ def last_run(fault="healthy", axes=1):
 class MemoryHub:
     """Tests set `points`, `stalled` and `trends`, and read `troubles` and `confirmed`."""
 
+    subscriptions = ()
+
     def __init__(self, *points, site="plant"):
         self.site = site
         self.points = points

@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from edgediag.sources.iio.sysfs import ROOT_VARIABLE
+from edgediag.sources.device import ROOT_VARIABLE
 
 ACCELEROMETER = {f"accel_{axis}": "le:s16/16>>0" for axis in "xyz"}
 STAMPED = {**ACCELEROMETER, "timestamp": "le:s64/64>>0"}

@@ -1,5 +1,7 @@
 """A tiny real ONNX model with a card, whose answers a test can foresee."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -10,6 +12,10 @@ LABELS = ("healthy", "inner_race", "outer_race")
 RATE_HZ = 12000
 TONES_HZ = {"healthy": 300, "inner_race": 1500, "outer_race": 3000}
 _SLICE_INDICES = {"zero": 0, "one": 1, "last": -1, "end": 1 << 30, "time": 2}
+
+
+CWRU_MODEL = Path(__file__).parents[1] / "released/fixtures/cwru.onnx"
+"""An INT8 LMAFCNN that has learned from real recordings: those of CWRU's Bearing Data Center."""
 
 
 def write_model(

@@ -15,6 +15,7 @@ from edgediag.signal.rates import check_rate
 from edgediag.signal.roles import Role, roles_of
 from edgediag.sources.channels import named_channels
 from edgediag.sources.files.formats import RECORDING_SUFFIXES, open_format
+from edgediag.sources.files.pipe import is_pipe
 from edgediag.sources.files.reader import PROBE_ROWS, Reader, first_stretch
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "RECORDING_SUFFIXES",
     "Recording",
     "file_frames",
+    "frames_of",
     "open_readers",
     "open_recording",
     "read",
@@ -67,19 +69,21 @@ class Recording:
             self.why_no_rate,
             self.first_channel,
         )
-        return _frames(reader, rate_hz, "The recording")
+        return frames_of(reader, rate_hz, "The recording")
 
 
 def open_readers(path: str | os.PathLike[str]) -> AbstractContextManager[Sequence[Reader]]:
     """Open a file, with one reader for each set of channels that share a rate and a length."""
     path = Path(path)
+    if is_pipe(path):
+        return open_format(path)
     if not path.exists():
         raise DataError(f"There is no file {path}.")
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name the recordings in it, such as {path}/*.wav.")
     if not os.access(path, os.R_OK):
         raise DataError(f"No permission to read {path}.")
-    if path.is_file() and path.stat().st_size == 0:
+    if path.stat().st_size == 0:
         raise DataError(f"{path} is empty. Record or copy it again.")
     if path.suffix.lower() in MODEL_SUFFIXES:
         raise DataError(
@@ -145,10 +149,11 @@ def file_frames(
 ) -> Iterator[Frame | Gap]:
     """A recording as frames and gaps. `rate_hz` takes the place of the file's own rate."""
     with open_recording(path, channel) as reader:
-        yield from _frames(reader, rate_hz, path)
+        yield from frames_of(reader, rate_hz, path)
 
 
-def _frames(reader: Reader, rate_hz: float | None, path: object) -> Iterator[Frame | Gap]:
+def frames_of(reader: Reader, rate_hz: float | None, path: object) -> Iterator[Frame | Gap]:
+    """An open recording's. `path` names it in messages."""
     rate_hz = reader.rate_hz if rate_hz is None else rate_hz
     if rate_hz is None:
         why = f": {reader.why_no_rate}" if reader.why_no_rate else ""
@@ -156,7 +161,7 @@ def _frames(reader: Reader, rate_hz: float | None, path: object) -> Iterator[Fra
             f"{path} does not state its sample rate{why}. Give it in Hz.", setting="rate"
         )
     check_rate(rate_hz)
-    start, blocks = first_stretch(reader.blocks, len(reader.channels))
+    start, blocks = first_stretch(reader.blocks, len(reader.channels), reader.probe_rows)
     roles, position = roles_of(reader.channels, reader.units, start), 0
     del start
     for block in blocks:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from edgediag.errors import DataError
+from edgediag.sources.files.pipe import Pipe, is_pipe, packets_reader
 from edgediag.sources.files.reader import Reader
 
 _START_BYTES = 256
@@ -37,16 +39,36 @@ RECORDING_SUFFIXES = frozenset(suffix for each in _FORMATS for suffix in each.su
 @contextmanager
 def open_format(path: Path) -> Iterator[list[Reader]]:
     """Open a file with the reader of its format."""
-    opener = pkgutil.resolve_name(f"{__package__}.{_format_of(path).opener}")
-    with opener(path) as opened:
+    if is_pipe(path):
+        with Pipe(path) as pipe:
+            yield [pipe_reader(pipe)]
+        return
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES)
+    by_suffix = next((each for each in _FORMATS if path.suffix.lower() in each.suffixes), _TABLE)
+    with _resolve((_signed(start) or by_suffix).opener)(path) as opened:
         yield [opened] if isinstance(opened, Reader) else opened
 
 
-def _format_of(path: Path) -> _Format:
-    by_suffix = next((each for each in _FORMATS if path.suffix.lower() in each.suffixes), None)
-    if not path.is_file():  # A pipe cannot be looked into and then read again.
-        return by_suffix or _SOUND
-    with path.open("rb") as file:
-        start = file.read(_START_BYTES)
-    signed = (each for each in _FORMATS if each.signature and re.match(each.signature, start))
-    return next(signed, by_suffix or _TABLE)
+def pipe_reader(pipe: Pipe) -> Reader:
+    """That of WAV, the binary protocol or text, whichever comes through."""
+    if not (start := pipe.start(_START_BYTES)):
+        raise DataError(f"Nothing came through {pipe.name}. Check the program that writes to it.")
+    signed = _signed(start)
+    if signed is _SOUND and start.startswith((b"RIFF", b"RF64")):
+        reader: Reader = _resolve("wav:piped_wav")(pipe)
+        return reader
+    if signed:
+        raise DataError(
+            f"Only WAV, text and the binary protocol can come through {pipe.name}. Save this as a "
+            "file, and name that."
+        )
+    return packets_reader(pipe) or _resolve("table:piped_table")(pipe)
+
+
+def _signed(start: bytes) -> _Format | None:
+    return next((e for e in _FORMATS if e.signature and re.match(e.signature, start)), None)
+
+
+def _resolve(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{name}")

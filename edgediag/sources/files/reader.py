@@ -15,6 +15,8 @@ BLOCK_VALUES = 1 << 16
 """About how many numbers a block holds, over all its channels."""
 PROBE_ROWS = 1 << 18
 """How many rows settle the rate and what the columns are."""
+PIPE_PROBE_ROWS = 1 << 13
+"""Fewer, since nothing of a live signal is seen until they have come."""
 _PROBE_VALUES = 1 << 21
 _Item = TypeVar("_Item")
 
@@ -33,12 +35,15 @@ class Reader:
     "its times do not rise", which follows the file's name and a colon."""
     first_channel: int = 0
     """The index of `channels[0]`, in a file whose channels differ in rate or length."""
+    probe_rows: int = PROBE_ROWS
 
 
-def first_stretch(items: Iterator[_Item], width: int) -> tuple[NDArray[Any], Iterator[_Item]]:
+def first_stretch(
+    items: Iterator[_Item], width: int, rows: int = PROBE_ROWS
+) -> tuple[NDArray[Any], Iterator[_Item]]:
     """The first rows of the blocks among some items, and all the items again."""
     taken, blocks, count = [], [np.empty((0, width), np.float32)], 0
-    most_rows = min(PROBE_ROWS, _PROBE_VALUES // width)
+    most_rows = min(rows, _PROBE_VALUES // width)
     for item in items:
         taken.append(item)
         if isinstance(item, np.ndarray):

@@ -1,5 +1,6 @@
 """CSV, TSV and logs of a serial port. The first rows settle the columns and the rate."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +18,14 @@ from edgediag.signal.units import Heading
 from edgediag.sources.charset import encoding_of
 from edgediag.sources.files.clocks import Clock, find_clock
 from edgediag.sources.files.limits import MAX_CHANNELS
-from edgediag.sources.files.reader import BLOCK_VALUES, Reader, first_stretch
+from edgediag.sources.files.pipe import Pipe
+from edgediag.sources.files.reader import (
+    BLOCK_VALUES,
+    PIPE_PROBE_ROWS,
+    PROBE_ROWS,
+    Reader,
+    first_stretch,
+)
 from edgediag.sources.files.settings import stated_rate, stated_unit
 from edgediag.sources.files.traces import spectrum_error
 from edgediag.sources.text.buffers import Buffers, values_of
@@ -31,6 +39,7 @@ MAX_LINES_ABOVE = 1000
 _HEADER_BYTES = 500
 """Where the names are. The numbers that follow say nothing of the encoding."""
 _BATCH_CHARACTERS = 1 << 19
+_PIPE_CHARACTERS = 1 << 13
 _HEAD_LINES = 3 * MAX_LINES_ABOVE
 _HEAD_CHARACTERS = 1 << 21
 _WIDE_CELLS = 64
@@ -47,15 +56,26 @@ def open_table(path: Path) -> Iterator[Reader]:
     """Open a text table for reading in blocks."""
     with path.open("rb") as raw:
         start = raw.read(_HEADER_BYTES)
+    with path.open(encoding=_encoding(start), errors="replace") as file:
+        yield _reader(_batches(file, path, _BATCH_CHARACTERS), path, PROBE_ROWS)
+
+
+def piped_table(pipe: Pipe) -> Reader:
+    """A table as it comes, in small steps."""
+    encoding, path = _encoding(pipe.start(_HEADER_BYTES)[:_HEADER_BYTES]), Path(pipe.name)
+    file = io.TextIOWrapper(io.BufferedReader(pipe), encoding, errors="replace")
+    return _reader(_batches(file, path, _PIPE_CHARACTERS), path, PIPE_PROBE_ROWS)
+
+
+def _encoding(start: bytes) -> str:
     # Cut where neither UTF-8 nor UTF-16 is in the middle of a character.
     end = next((end for end in range(len(start) & ~1, 0, -2) if start[end - 1] < 0x80), 0)
-    with path.open(encoding=encoding_of(start[:end]), errors="replace") as file:
-        yield _reader(_batches(file, path), path)
+    return encoding_of(start[:end])
 
 
-def _batches(file: TextIO, path: Path) -> Iterator[list[str]]:
+def _batches(file: TextIO, path: Path, characters: int) -> Iterator[list[str]]:
     rest, lines = file.read(1).lstrip("\N{ZERO WIDTH NO-BREAK SPACE}"), list[str]()
-    while text := file.read(_BATCH_CHARACTERS):
+    while text := file.read(characters):
         *whole, rest = (rest + text).split("\n")
         if len(rest) > MAX_LINE_CHARACTERS:
             raise DataError(
@@ -86,7 +106,7 @@ def _is_cut_short(line: str, others: list[str]) -> bool:
     return bool((ending(line) < least).any())
 
 
-def _reader(batches: Iterator[list[str]], path: Path) -> Reader:
+def _reader(batches: Iterator[list[str]], path: Path, probe_rows: int) -> Reader:
     head: list[str] = []
     for lines in batches:
         head += lines
@@ -97,7 +117,7 @@ def _reader(batches: Iterator[list[str]], path: Path) -> Reader:
     head, layout = _layout(head, path)
     headings, table = layout.headings, layout.table
     parsed = chain.from_iterable(map(layout.parse, chain([head[layout.first_line :]], batches)))
-    rows, items = first_stretch(parsed, len(headings))
+    rows, items = first_stretch(parsed, len(headings), probe_rows)
     if not len(rows):
         raise _no_recording(head, path)
     roles = roles_of([each.name for each in headings], [each.unit for each in headings], rows)
@@ -127,6 +147,7 @@ def _reader(batches: Iterator[list[str]], path: Path) -> Reader:
         tuple(each.unit for each in channels),
         _samples(items, signal, rails, clock if clock and clock.timeline.period else None),
         "" if rate_hz else why_no_rate or (clock.why_no_rate if clock else ""),
+        probe_rows=probe_rows,
     )
 
 

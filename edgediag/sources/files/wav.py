@@ -1,6 +1,7 @@
 """WAV and FLAC in every sample format, through libsndfile. Integers are scaled to ±1."""
 
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -13,11 +14,15 @@ import soundfile
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError
 from edgediag.signal.frames import numbered_channels
-from edgediag.sources.files.reader import BLOCK_VALUES, Reader
+from edgediag.sources.files.pipe import Pipe
+from edgediag.sources.files.reader import BLOCK_VALUES, PIPE_PROBE_ROWS, Reader
 from edgediag.sources.files.wav_description import Description
 
 _MOST_CHUNKS = 1000
 _MOST_PADDING_BYTES = 1024
+_MOST_HEADER_BYTES = 1 << 20
+# What arecord, sox and ffmpeg write for a length that they do not know is at least this.
+_ENDLESS_BYTES = 0x7FFF_0000
 
 
 @contextmanager
@@ -26,7 +31,7 @@ def open_wav(path: Path) -> Iterator[Reader]:
     with ExitStack() as stack:
         # As bytes, so that a name in any encoding reaches the library unchanged.
         source: bytes | _Finished = bytes(path)
-        if path.is_file() and (lengths := _unwritten_lengths(path)):
+        if lengths := _unwritten_lengths(path):
             source = stack.enter_context(_Finished(path, lengths))
         try:
             sound = stack.enter_context(soundfile.SoundFile(source))
@@ -37,6 +42,42 @@ def open_wav(path: Path) -> Iterator[Reader]:
             ) from error
         stated = _description(sound, path)
         yield Reader(stated.rate_hz, stated.channels, stated.units, _blocks(sound, path))
+
+
+def piped_wav(pipe: Pipe) -> Reader:
+    """A WAV stream as it comes. libsndfile would wait for whole blocks, and end at 2 GB."""
+    stream = io.BufferedReader(pipe)
+    header, name, length, row_bytes = stream.read(12), b"", 0, 0
+    try:
+        while name != b"data":
+            name, length = struct.unpack("<4sI", heading := stream.read(8))
+            size = 0 if name == b"data" else length + length % 2
+            if len(header) + size > _MOST_HEADER_BYTES:
+                raise ValueError
+            header += heading + (body := stream.read(size))
+            row_bytes = struct.unpack_from("<H", body, 12)[0] if name == b"fmt " else row_bytes
+        with soundfile.SoundFile(io.BytesIO(header)) as sound:
+            stated, subtype = _description(sound, Path(pipe.name)), sound.subtype
+        if not (row_bytes and soundfile.check_format("RAW", subtype, "LITTLE")):
+            raise ValueError
+    except (struct.error, ValueError, soundfile.LibsndfileError) as error:
+        raise DataError(
+            f"The WAV header in {pipe.name} is damaged, or its samples are compressed."
+        ) from error
+
+    def blocks() -> Iterator[Float32Array]:
+        left, held = length if 0 < length < _ENDLESS_BYTES else math.inf, b""
+        while left and (data := stream.read1(int(min(left, BLOCK_VALUES)))):
+            left, held = left - len(data), held + data
+            if end := len(held) // row_bytes * row_bytes:
+                rows, held = io.BytesIO(held[:end]), held[end:]
+                channels = len(stated.channels)
+                with soundfile.SoundFile(rows, "r", 1, channels, subtype, "LITTLE", "RAW") as raw:
+                    yield raw.read(dtype="float32", always_2d=True)
+
+    return Reader(
+        stated.rate_hz, stated.channels, stated.units, blocks(), probe_rows=PIPE_PROBE_ROWS
+    )
 
 
 def _unwritten_lengths(path: Path) -> dict[int, bytes]:

@@ -46,7 +46,8 @@ _OPEN_REMEDIES: dict[int | None, str] = {
 class IioDevice:
     """Scaled samples from the kernel's buffer, which the device's own clock or a timer fills."""
 
-    def __init__(self, settings: SourceSettings) -> None:
+    def __init__(self, settings: SourceSettings, channel: str | None = None) -> None:
+        self._parts = [each.strip().casefold() for each in (channel or "").split(",")]
         self._settings = settings
         self._identity = settings.name
         self._node: int | None = None
@@ -114,8 +115,12 @@ class IioDevice:
     def _start(self, entry: IioEntry) -> None:
         # A reader that was killed leaves the buffer running, and its settings locked.
         write_attribute(entry.buffer / "enable", 0)
-        channels = enable_channels(entry, self._settings.axes)
+        inputs = {f"voltage{each}": int(each) for each in self._parts if each.isdecimal()}
+        channels = enable_channels(entry, self._settings.axes, [*self._parts, *inputs])
         self._decoder = ScanDecoder(channels)
+        # A converter's only channel is numbered as its input is.
+        names = self._decoder.names
+        self._first_channel = inputs.get(names[0], 0) if len(names) == 1 else 0
         trigger = attach_trigger(entry)
         first = next(each.name for each in channels if each.name != TIMESTAMP)
         rate_hz = set_rate(entry, first, trigger, self._settings.rate_hz)
@@ -166,4 +171,6 @@ class IioDevice:
             return item
         first, self._position = self._position, self._position + len(item.samples)
         names, units = self._decoder.names, self._decoder.units
-        return Frame(item.samples, item.rate_hz, first, names, units, item.doubt)
+        return Frame(
+            item.samples, item.rate_hz, first, names, units, item.doubt, self._first_channel
+        )

@@ -3,6 +3,7 @@
 import errno
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,17 +32,25 @@ _LEAST_RANGE_M_S2 = 150
 _SMALLEST_FIFO = 32
 
 
-def enable_channels(entry: IioEntry, most: int | None) -> list[Channel]:
+def enable_channels(entry: IioEntry, most: int | None, chosen: Sequence[str] = ()) -> list[Channel]:
     """Enable the timestamp, and the accelerations or else the voltages or else everything.
 
-    A converter that samples one input at a time keeps the one that was enabled before.
+    A converter that samples one input at a time gets the first of `chosen`, or keeps the one that
+    was enabled before, or else gets its first against ground.
     """
     names = entry.channel_names()
     switches = {name: entry.elements / f"in_{name}_en" for name in names}
     signals = [name for name in names if name != TIMESTAMP]
     kinds = ([name for name in signals if name.startswith(kind)] for kind in _UNITS)
     wanted = next(filter(None, kinds), signals)
-    wanted.sort(key=lambda name: (read_attribute(switches[name]) != "1", _index(entry, name)))
+    wanted.sort(
+        key=lambda name: (
+            name not in chosen,
+            read_attribute(switches[name]) != "1",
+            "-" in name,
+            _index(entry, name),
+        )
+    )
     for switch in switches.values():
         write_attribute(switch, 0)
     for name in [*wanted[:most], *{TIMESTAMP} & {*names}]:

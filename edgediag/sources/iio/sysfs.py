@@ -1,14 +1,11 @@
 """Finding IIO devices and their attributes under /sys."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgediag.sources.device import CannotOpenError
+from edgediag.sources.device import CannotOpenError, system_root
 
-ROOT_VARIABLE = "EDGEDIAG_IIO_ROOT"
-"""A folder that holds `sys` and `dev` in place of `/`, as in a container."""
 PERMISSION_REMEDY = "Run as root, or add the udev rule in docs/sensors.md."
 
 
@@ -40,7 +37,7 @@ class IioEntry:
     @property
     def node(self) -> Path:
         """Where its samples are read."""
-        return _root() / "dev" / self.folder.name
+        return system_root() / "dev" / self.folder.name
 
     @property
     def buffer(self) -> Path:
@@ -101,9 +98,5 @@ def find_device(name: str) -> IioEntry:
     )
 
 
-def _root() -> Path:
-    return Path(os.environ.get(ROOT_VARIABLE) or "/")
-
-
 def _bus() -> Path:
-    return _root() / "sys/bus/iio/devices"
+    return system_root() / "sys/bus/iio/devices"

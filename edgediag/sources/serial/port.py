@@ -91,9 +91,8 @@ class Port:
             remedy = _OPEN_REMEDIES.get(getattr(error, "errno", None), _NO_PORT)
             setting = ("port", "file") if remedy == _NO_PORT else ()
             raise CannotOpenError(f"Cannot open {self.name}: {remedy}", setting=setting) from error
-        device = Path(os.path.realpath(self._path))
-        self.is_virtual = str(device).startswith(("/dev/pts/", "/dev/ttys"))
-        self._path = self._stable_name(device)
+        self.is_virtual = _is_virtual(Path(os.path.realpath(self._path)))
+        self._path = stable_name(self._path, self._links)
         self._link_made_ns = _link_made_ns(self._path)
         if not self.is_virtual:
             _keep_others_out(self._serial)
@@ -149,16 +148,28 @@ class Port:
             (link for link in self._path.parent.glob("*") if link.resolve() == device), None
         )
 
-    def _stable_name(self, device: Path) -> Path:
-        """A name that survives a replug, after which ttyACM0 may be ttyACM1 or another board."""
-        if self._path.parent.parent == self._links:
-            return self._path
-        kinds = ["by-id", "by-path"]
-        if not self.is_virtual and not _has_serial_number(device):
-            # Such adapters all share one id, so only the socket tells them apart.
-            kinds.reverse()
-        links = (link for kind in kinds for link in sorted(self._links.glob(f"{kind}/*")))
-        return next((link for link in links if link.resolve() == device), self._path)
+
+def stable_name(path: Path, links: Path = LINKS) -> Path:
+    """A name that survives a replug, after which ttyACM0 may be ttyACM1 or another board."""
+    if path.parent.parent == links:
+        return path
+    device, kinds = Path(os.path.realpath(path)), ["by-id", "by-path"]
+    if not _is_virtual(device) and not _has_serial_number(device):
+        # Such adapters all share one id, so only the socket tells them apart.
+        kinds.reverse()
+    named = (link for kind in kinds for link in sorted(links.glob(f"{kind}/*")))
+    return next((link for link in named if link.resolve() == device), path)
+
+
+def usb_ports() -> list[Path]:
+    """Those of USB boards and adapters. A board's own UART is there with or without a sensor."""
+    from serial.tools.list_ports import comports
+
+    return [Path(port.device) for port in sorted(comports()) if port.vid is not None]
+
+
+def _is_virtual(device: Path) -> bool:
+    return str(device).startswith(("/dev/pts/", "/dev/ttys"))
 
 
 def _link_made_ns(path: Path) -> int:

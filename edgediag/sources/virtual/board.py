@@ -3,11 +3,13 @@
 import math
 import os
 import select
+import threading
 import time
 import tty
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import UsageError
@@ -81,7 +83,9 @@ class VirtualBoard:
         self._poll = select.poll()
         self._poll.register(self._master, select.POLLOUT)
 
-    def play(self, frames: Iterable[Frame | Gap], stopped: Callable[[], bool]) -> Played:
+    def play(
+        self, frames: Iterable[Frame | Gap], stopped: Callable[[], bool], speed_up: float = 1
+    ) -> Played:
         """Send the frames, until they end or `stopped` says so."""
         while not (self._has_reader() or stopped()):
             time.sleep(_TICK_S)
@@ -90,14 +94,14 @@ class VirtualBoard:
         due = emptied = time.monotonic()
         for frame in frames:
             if isinstance(frame, Gap):
-                due += self._lose(frame)
+                due += self._lose(frame) / speed_up
                 continue
             step = math.ceil(_TICK_S * frame.rate_hz)
             for start in range(0, len(frame.samples), step):
                 if stopped():
                     return Played(sent, dropped)
                 samples = frame.samples[start : start + step]
-                due += len(samples) / frame.rate_hz
+                due += len(samples) / frame.rate_hz / speed_up
                 self._send_until(due)
                 emptied = emptied if self._outbox else due
                 if self._has_reader() and due - emptied < _OUTBOX_S:
@@ -140,3 +144,18 @@ class VirtualBoard:
         while self._outbox and time.monotonic() < deadline:
             self._send_until(time.monotonic() + _TICK_S)
         time.sleep(_DRAIN_S)
+
+
+@contextmanager
+def running_board(frames: Iterator[Frame], speed_up: float = 1) -> Iterator[str]:
+    """Play from a thread for as long as the block lasts, and give it the port's path."""
+    first, stopping = next(frames), threading.Event()
+    with closing(VirtualBoard("binary", first)) as board:
+        arguments = chain([first], frames), stopping.is_set, speed_up
+        thread = threading.Thread(target=board.play, args=arguments, name="board", daemon=True)
+        thread.start()
+        try:
+            yield board.device
+        finally:
+            stopping.set()
+            thread.join()

@@ -60,6 +60,42 @@ static uint8_t adxl345_exchange(unsigned position, uint8_t byte) {
     return answer;
 }
 
+/* Its FIFO holds single axes, and this is how many of the oldest sample's have been read. */
+static unsigned axes_read;
+
+static void adxl355_power_up(void) {
+    clear();
+    axes_read = 0;
+    registers[0x00] = 0xAD;
+    registers[0x02] = 0xED;
+    registers[0x2C] = 0x81;
+    registers[0x2D] = 0x01;
+}
+
+static void adxl355_measure(int16_t value) {
+    if (registers[0x2D] & 1 || registers[0x28] != 0 || (registers[0x2C] & 3) != 3) return;
+    push(value, 32);
+}
+
+static uint8_t adxl355_exchange(unsigned position, uint8_t byte) {
+    if (position == 0) {
+        command = byte;
+        address = byte >> 1;
+        return 0;
+    }
+    const uint8_t at = address;
+    if (at != 0x11) address++;
+    if (!(command & 1)) return registers[at] = byte, 0;
+    if (at == 0x05) return 3 * level - axes_read;
+    if (at != 0x11) return registers[at];
+    const unsigned part = (position - 1) % 3;
+    if (!level) return part == 2 ? 0x02 : 0;
+    if (part < 2) return oldest_byte(2 * axes_read + 1 - part);
+    const uint8_t last = 0x50 | (axes_read == 0);
+    if (++axes_read == 3) axes_read = 0, pop();
+    return last;
+}
+
 static void iis3dwb_power_up(void) {
     clear();
     registers[0x0F] = 0x7B;
@@ -98,6 +134,7 @@ static uint8_t iis3dwb_exchange(unsigned position, uint8_t byte) {
 }
 
 const chip adxl345 = {"adxl345", 3125, adxl345_power_up, adxl345_measure, adxl345_exchange};
+const chip adxl355 = {"adxl355", 4020, adxl355_power_up, adxl355_measure, adxl355_exchange};
 const chip iis3dwb = {"iis3dwb", 26667 * (1 - 6 * 0.0015), iis3dwb_power_up, iis3dwb_measure,
                       iis3dwb_exchange};
 const chip slow_iis3dwb = {"slow-iis3dwb", 26667 / 8.0, iis3dwb_power_up, iis3dwb_measure,

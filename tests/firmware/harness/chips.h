@@ -1,4 +1,4 @@
-/* Models of the two SPI accelerometers: their id, the settings that start them, and their FIFO. */
+/* Models of the SPI accelerometers: their id, the settings that start them, and their FIFO. */
 #ifndef CHIPS_H
 #define CHIPS_H
 
@@ -13,6 +13,6 @@ typedef struct {
 } chip;
 
 /* An eighth of the rate gives an AVR as long for each sample as a faster board would have. */
-extern const chip adxl345, iis3dwb, slow_iis3dwb;
+extern const chip adxl345, adxl355, iis3dwb, slow_iis3dwb;
 
 #endif
