@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from edgediag.diagnosis.examination import RATIO_PREFIX
-from edgediag.diagnosis.levels import OVERALL, RINGING, VELOCITY, octaves_db
+from edgediag.diagnosis.levels import OVERALL, RINGING, VELOCITY, noise_db, octaves_db
 from edgediag.diagnosis.limits import PLAIN_DB, Rise
 from edgediag.monitoring.baseline import Band, Baseline, Duty, Level
 
@@ -19,6 +19,9 @@ _USUAL_DB_A_DECADE = 20
 _MOST_SPEED_RATIO = 2.5
 _FEW_READINGS, _FEW_READINGS_DB = 10, 2.0
 _USUAL_FALL_DB = 6.0
+_HIGH_HZ, _LEAST_HIGH_HZ = 2000, 1000
+# More than a bearing loses as it runs in.
+_MUFFLED_DB = 9.0
 _OVER_NOISE_DB, _BROAD_DB = 4.0, 6.0
 # From the median of a level to its 90th percentile is 1.3 standard deviations.
 _PLAIN_SCATTERS = 3
@@ -57,6 +60,21 @@ class Comparison:
     def is_as_loud(self) -> bool:
         """Whether a reading is of the running machine for certain, and not of its neighbours."""
         return self.overall_rise_db > -_USUAL_FALL_DB
+
+    @property
+    def is_muffled(self) -> bool:
+        """Whether the highest octaves have fallen alone, as when a mounting works loose."""
+        falls_db = {hz: -db for hz, db in octaves_db(self.rises_db).items()}
+        edge_hz = min(max(falls_db, default=0), _HIGH_HZ)
+        sure = self.like_for_like and self.band.knows(self.channel) and not self.band.damaged
+        if not sure or edge_hz < _LEAST_HIGH_HZ or VELOCITY not in self.rises_db:
+            return False
+        # Together, since an octave that held only the sensor's own noise cannot fall.
+        normal_db = {hz: db for hz, db in octaves_db(self.normal_db).items() if hz >= edge_hz}
+        now_db = {hz: db - falls_db[hz] for hz, db in normal_db.items()}
+        high_fall_db = (noise_db(normal_db) or 0) - (noise_db(now_db) or 0)
+        low_fall_db = max(-self.rises_db[VELOCITY], 0)
+        return low_fall_db < _USUAL_FALL_DB and high_fall_db >= low_fall_db + _MUFFLED_DB
 
     def is_comparable(self, limit_db: float) -> bool:
         """Whether a fault that does not show in the reading has gone, and is not only hidden."""

@@ -137,6 +137,8 @@ class Reader:
             if still and axis.flickers:
                 return replace(axis, sensor_fault=None)
             comparison = comparisons.get(axis.axis.name)
+            if not (still or axis.sensor_fault) and comparison and comparison.is_muffled:
+                return replace(axis, sensor_fault=SensorFault.MUFFLED)
             if runs and running.is_too_quiet(axis, comparison, duty, self._machine):
                 return _faulty(axis, axis.sensor_fault or SensorFault.TOO_QUIET)
             return axis

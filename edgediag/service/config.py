@@ -19,7 +19,8 @@ from edgediag.inference.classifier import Classifier
 from edgediag.machine.description import Machine, description_file
 from edgediag.machine.zones import needs_power
 from edgediag.pipeline.settings import Settings
-from edgediag.sources.settings import SourceSettings
+from edgediag.sources.settings import SOURCE_KINDS, SourceSettings, is_simulated
+from edgediag.sources.spi.names import wiring_of
 from edgediag.toml_files import Table, convert_table, read_toml, suggestion
 
 DEFAULT_STATE_DIR = Path("/var/lib/edgediag")
@@ -34,8 +35,9 @@ _REGISTER_CHOICES = {
     "table": ("holding", "input"),
     "type": tuple(REGISTER_TYPES),
     "word_order": ("high_first", "low_first"),
+    "parity": ("even", "odd", "none"),
 }
-_SOURCE_KEYS = ("port", "audio", "iio", "file")
+_LAST_SERIAL_UNIT = 247
 MQTT_FILES = ("ca_file", "cert_file", "key_file", "password_file")
 
 _Name = Annotated[str, Meta(min_length=1, max_length=100)]
@@ -50,8 +52,13 @@ _Table = TypeVar("_Table", bound=Table)
 class ModbusSpeedSection(Table, frozen=True, kw_only=True):
     """`[point.modbus_speed]`: the register of a drive or PLC that holds the speed."""
 
-    host: _Text
+    host: _Text | None = None
     port: _Port = 502
+    device: _Text | None = None
+    """A serial port, for Modbus RTU in place of TCP."""
+    baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 19200
+    parity: str = "even"
+    stop_bits: Annotated[int, Meta(ge=1, le=2)] = 1
     unit_id: Annotated[int, Meta(ge=0, le=255)] = 1
     table: str = "holding"
     register: Annotated[int, Meta(ge=0, le=65535)]
@@ -71,7 +78,14 @@ class ModbusSpeedSection(Table, frozen=True, kw_only=True):
         for key, choices in _REGISTER_CHOICES.items():
             if getattr(self, key) not in choices:
                 raise UsageError(f"Choose from: {', '.join(choices)}.", setting=key)
-        if not is_host(self.host):
+        if (self.host is None) == (self.device is None):
+            raise UsageError(
+                "Give the drive's address for Modbus TCP, or its serial port for Modbus RTU.",
+                setting=("host", "device"),
+            )
+        if self.device and not 1 <= self.unit_id <= _LAST_SERIAL_UNIT:
+            raise UsageError(f"On a serial line, give 1 to {_LAST_SERIAL_UNIT}.", setting="unit_id")
+        if self.host and not is_host(self.host):
             raise UsageError("Give a bare name or address, such as '10.0.0.5'.", setting="host")
         if self.register + self.words > 1 << 16:
             raise UsageError("The value would end past the last register.", setting="register")
@@ -110,6 +124,7 @@ class PointSection(Table, frozen=True, kw_only=True):
     port: _Text | None = None
     audio: _Text | None = None
     iio: _Text | None = None
+    spi: _Text | None = None
     file: Path | None = None
     baud: int | None = None
     rate: float | None = None
@@ -148,12 +163,14 @@ class PointSection(Table, frozen=True, kw_only=True):
     @property
     def source(self) -> str:
         """The device or the recording, as the config names it."""
-        return str(self.port or self.audio or self.iio or self.file)
+        return str(self.port or self.audio or self.iio or self.spi or self.file)
 
     @property
     def device(self) -> tuple[str, str]:
         """Equal for the points that share one opening of a source. Each plays its own recording."""
-        key = next(each for each in _SOURCE_KEYS if getattr(self, each))
+        key = next(each for each in SOURCE_KINDS if getattr(self, each))
+        if self.spi:
+            return key, wiring_of(self.spi).place
         return key, self.name if self.file else source_identity(self.source)
 
     @property
@@ -180,6 +197,7 @@ class PointSection(Table, frozen=True, kw_only=True):
             port=self.port,
             audio=self.audio,
             iio=self.iio,
+            spi=self.spi,
             file=self.file,
             baud=self.baud,
             rate_hz=self.rate,
@@ -192,7 +210,7 @@ class PointSection(Table, frozen=True, kw_only=True):
         self, described: Machine | None = None, model: Classifier | None = None
     ) -> Settings:
         """The monitor's, given what `description` and `model` hold. No file is read."""
-        own = ("name", *_SOURCE_KEYS, *DEVICE_KEYS, "sensitivity", *SPEED_TABLES)
+        own = ("name", *SOURCE_KINDS, *DEVICE_KEYS, "sensitivity", *SPEED_TABLES)
         keywords = {key: value for key, value in asdict(self).items() if key not in own}
         keywords["model"] = model or self.model
         if self.description:
@@ -279,7 +297,11 @@ class Config(Table, frozen=True, kw_only=True):
 
 def load_config(path: Path) -> Config:
     """A checked config. No device, model, description or folder that it names is touched."""
-    document = read_toml(path, "config")
+    return config_of(read_toml(path, "config"), path)
+
+
+def config_of(document: dict[str, Any], path: Path) -> Config:
+    """The same, from what a file at `path` holds or is to hold."""
     with within(str(path)):
         return _config(document, path.absolute().parent)
 
@@ -358,7 +380,10 @@ def _point(table: object, number: int, folder: Path) -> PointSection:
     if point.description:
         whole = folder / os.path.expanduser(point.description)  # noqa: PTH111 (as other paths)
         point = replace(point, machine=str(whole))
-    return replace(point, port=str(folder / point.port)) if point.port else point
+    if (drive := point.modbus_speed) and drive.device:
+        point = replace(point, modbus_speed=replace(drive, device=str(folder / drive.device)))
+    is_path = point.port and not is_simulated(point.port)
+    return replace(point, port=str(folder / str(point.port))) if is_path else point
 
 
 def _feed(key: str, table: object, folder: Path) -> SpeedSection:
@@ -373,6 +398,12 @@ def _feed(key: str, table: object, folder: Path) -> SpeedSection:
 
 def _check_distinct(points: Sequence[PointSection]) -> None:
     devices = {point.name: point.device for point in points}
+    for point in points:
+        line = point.modbus_speed and point.modbus_speed.device
+        if line and ("port", source_identity(line)) in devices.values():
+            raise UsageError(
+                f"point {point.name!r}: a sensor is read at {line}. Give the drive's own port."
+            )
     for one, other in combinations(points, 2):
         both = f"The points {one.name!r} and {other.name!r} have the same"
         if one.name == other.name:
@@ -382,6 +413,8 @@ def _check_distinct(points: Sequence[PointSection]) -> None:
         both += f" `{devices[one.name][0]}`"
         if not (one.channels and other.channels) or set(one.channels) & set(other.channels):
             raise UsageError(f"{both}. Give each its own, or a `channel` of its own.")
+        if one.spi and other.spi and wiring_of(one.spi) != wiring_of(other.spi):
+            raise UsageError(f"{both} place. Give each chip its own, as in {other.spi}:0.1.")
         for key in DEVICE_KEYS:
             if len({getattr(one, key), getattr(other, key)} - {None}) > 1:
                 raise UsageError(f"{both}, so they cannot differ in `{key}`.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from edgediag.service.clock import Clock
 from edgediag.service.event_log import Troubles
-from edgediag.service.records import Overview, PointView
+from edgediag.service.records import Overview, PointView, Subscription
 from edgediag.service.storage.store import Store
 
 STALLED_S = 10.0
@@ -21,6 +21,7 @@ class LiveHub:
         self.recent_events, self.trend = archive.recent_events, archive.trend
         self.undelivered, self.confirm = archive.undelivered, archive.confirm
         self.history, self.waveform = archive.history, archive.waveform
+        self.subscriptions: Sequence[Subscription] = ()
         self.report = troubles.report
         self._views: dict[str, deque[tuple[int, PointView]]] = {}
         """By point: the view that is shown, and then those that wait, with their tickets."""

@@ -99,8 +99,9 @@ def open_source(points: Sequence[Point]) -> Source:
 def opening(points: Sequence[Point]) -> Hashable:
     """Equal as long as a source that was opened for some points would also serve others."""
     shared, first = _shared(points), points[0]
-    recording = (shared.file, first.settings.channel) if shared.file else None
-    return first.section.device, recording, shared.baud, shared.rate_hz, shared.axes
+    # A file or a converter may give only the channel that is asked for.
+    chosen = (shared.file, first.settings.channel) if shared.file or shared.iio else None
+    return first.section.device, chosen, shared.baud, shared.rate_hz, shared.axes
 
 
 def _shared(points: Sequence[Point]) -> SourceSettings:

@@ -108,10 +108,9 @@ def load_setup(
     points = {}
     for section in config.points:
         feed = None
-        if speed := (giver := _speed_giver(section, config)).speed_feed:
-            key = speed, broker if giver.mqtt_speed else None
-            feed = feeds.get(key) or (running.feeds.get(key) if running else None)
-            feed = feeds[key] = feed or make_feed(speed, config.mqtt, clock)
+        if speed := _speed_giver(section, config).speed_feed:
+            feed = feeds.get(speed) or (running.feeds.get(speed) if running else None)
+            feed = feeds[speed] = feed or make_feed(speed, clock)
         was, channels = earlier.get(section.name), len(section.channels)
         if was and (was.section.source, was.section.axes, was.section.channels) == (
             section.source,

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from edgediag.backoff import Backoff
 from edgediag.diagnosis.findings import SENSOR_FAULT
 from edgediag.monitoring.states import RUNNING_STATES, Cause, State, Status
 from edgediag.pipeline.events import GapEvent, StateEvent
@@ -56,7 +57,7 @@ class Point:
         self._last_run: LastRun | None = None
         self._minute = Minute()
         self._samples = self._lost_samples = self._gaps = self._gaps_unread = 0
-        self._retry_s, self._retry_pause_s = -math.inf, ERROR_RETRY_S
+        self._retry_s, self._backoff = -math.inf, Backoff(ERROR_RETRY_S, LONGEST_ERROR_RETRY_S)
         self.lag_s = 0.0
         self._start_monitor()
         self._snapshot = self._monitor.snapshot
@@ -69,8 +70,7 @@ class Point:
         try:
             self._push(item)
         except Exception as error:  # Whatever it is, it is this point's alone.
-            self._retry_s = self._clock.steady() + self._retry_pause_s
-            self._retry_pause_s = min(2 * self._retry_pause_s, LONGEST_ERROR_RETRY_S)
+            self._retry_s = self._clock.steady() + self._backoff.next_s()
             self._start_monitor()
             self._go_offline(OutageCause.ERROR, explain(error))
 
@@ -238,7 +238,8 @@ class Point:
             snapshot.examination,
         )
         assert reading
-        self._gaps_unread, self._retry_pause_s = 0, ERROR_RETRY_S
+        self._gaps_unread = 0
+        self._backoff.reset()
         self._measured, self._signal_s = self._clock.wall(), segment.end_s
         self._changes.extend_waveforms(segment)
         self._show(snapshot)

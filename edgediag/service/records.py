@@ -191,10 +191,23 @@ class Overview(Struct, frozen=True, kw_only=True):
         return [point.unwatched("stalled") if self.stalled else point for point in self.points]
 
 
+class Subscription(Protocol):
+    """A topic that the service wants to hear, over the MQTT output's connection."""
+
+    topic: str
+
+    def hear(self, payload: bytes) -> None:
+        """Take a message that was published just now."""
+
+    def explain(self, trouble: str | None) -> None:
+        """Note why nothing can be heard, or with None that the broker has agreed."""
+
+
 class Hub(Protocol):
     """What an output may ask of the service. Any thread may call it, and no call raises."""
 
     site: str
+    subscriptions: Sequence[Subscription]
 
     def overview(self) -> Overview:
         """The latest, which is at most about a second old unless it is `stalled`."""

@@ -2,33 +2,34 @@
 
 import logging
 import math
+import os
 import socket
 import struct
 import threading
-from abc import ABC, abstractmethod
+from collections import defaultdict
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+import serial
 
+from edgediag.backoff import Backoff
 from edgediag.errors import needs_extra
 from edgediag.machine.description import MAX_RPM
 from edgediag.service.clock import Clock
 from edgediag.service.config import (
     REGISTER_TYPES,
     ModbusSpeedSection,
-    MqttSection,
     MqttSpeedSection,
     SpeedSection,
+    source_identity,
 )
 
-if TYPE_CHECKING:
-    from paho.mqtt.client import MQTTMessage
-
 SPEED_LASTS_S = 3.0
-RETRY_S = 1.0
+RETRY_S, LONGEST_RETRY_S = 0.5, 10.0
 _ANSWER_S = 2.0
-_LOOK_S = 0.25
+# Shorter, since the other drives on the line wait meanwhile.
+_SERIAL_ANSWER_S = 0.5
 _LONGEST_PAYLOAD = 1 << 16
 # Exception codes, from section 7 of the Modbus application protocol.
 _REFUSALS = {
@@ -37,6 +38,7 @@ _REFUSALS = {
     10: "The gateway has no path to that unit. Check `unit_id`.",
     11: "The unit behind the gateway does not answer. Check `unit_id`.",
 }
+_LINES: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 _log = logging.getLogger(__name__)
 
 
@@ -61,8 +63,8 @@ class FeedError(Exception):
     """No speed came. The message says why, and what to do."""
 
 
-class Feed(ABC):
-    """Keeps `speed` fresh from a thread of its own, between `start` and `close`."""
+class Feed:
+    """Keeps `speed` fresh between `start` and `close`."""
 
     _silence = "It has not answered yet."
 
@@ -76,10 +78,9 @@ class Feed(ABC):
     def start(self) -> None:
         """Begin to listen."""
         self._due_s = self._steady() + self._max_age_s
-        threading.Thread(target=self._run, name="speed", daemon=True).start()
 
     def close(self) -> None:
-        """Its thread ends by itself, so that nobody waits for a network."""
+        """Any thread of its own ends by itself, so that nobody waits for a network."""
         self._stopping.set()
 
     def trouble(self) -> str | None:
@@ -87,21 +88,6 @@ class Feed(ABC):
         if self.speed.rpm() is not None or self._steady() <= self._due_s:
             return None
         return f"No speed has come from {self._origin} for {self._max_age_s:g} s. {self._reason}"
-
-    @abstractmethod
-    def _follow(self) -> None:
-        """Use one connection until it fails or the feed is closed."""
-
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                self._follow()
-            except FeedError as error:
-                self._reason = str(error)
-            except Exception as error:  # Whatever answers there, the feed tries again.
-                _log.debug("The speed feed failed", exc_info=True)
-                self._reason = f"The exchange failed ({type(error).__name__}). Check the address."
-            self._stopping.wait(RETRY_S)
 
     def _take(self, value: float) -> None:
         # A drive that runs in reverse gives a negative speed.
@@ -117,22 +103,41 @@ class Feed(ABC):
 
 
 class RegisterFeed(Feed):
-    """Polls over Modbus TCP, and never writes."""
+    """Polls over Modbus TCP or RTU from a thread of its own, and never writes."""
 
     def __init__(self, section: ModbusSpeedSection, clock: Clock) -> None:
         with needs_extra("service"):
-            from pymodbus.client import ModbusTcpClient
+            from pymodbus.client import ModbusSerialClient, ModbusTcpClient
 
         # It would repeat in the journal, at every attempt, what the trouble says once.
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
-        origin = f"register {section.register} at {section.host}, port {section.port},"
-        super().__init__(section, origin, clock)
-        self._section = section
-        self._client = ModbusTcpClient(
-            section.host, port=section.port, timeout=_ANSWER_S, retries=0
+        place = section.device or f"{section.host}, port {section.port},"
+        super().__init__(section, f"register {section.register} at {place}", clock)
+        self._section, self._backoff = section, Backoff(RETRY_S, LONGEST_RETRY_S)
+        self._client: Any = (
+            ModbusTcpClient(section.host, port=section.port, timeout=_ANSWER_S, retries=0)
+            if section.host
+            else ModbusSerialClient(
+                place, baudrate=section.baud, timeout=_SERIAL_ANSWER_S, retries=0
+            )
         )
 
-    def _follow(self) -> None:
+    def start(self) -> None:
+        super().start()
+        threading.Thread(target=self._run, name="speed", daemon=True).start()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._follow_line() if self._section.device else self._follow_host()
+            except FeedError as error:
+                self._reason = str(error)
+            except Exception as error:  # Whatever answers there, the feed tries again.
+                _log.debug("The speed feed failed", exc_info=True)
+                self._reason = f"The exchange failed ({type(error).__name__}). Check the address."
+            self._stopping.wait(self._backoff.next_s())
+
+    def _follow_host(self) -> None:
         section, client = self._section, self._client
         try:
             # pymodbus's own `connect` does not say why it failed.
@@ -143,10 +148,31 @@ class RegisterFeed(Feed):
             ) from error
         with closing(client):
             while not self._stopping.is_set():
-                self._poll()
+                self._poll("the network")
                 self._stopping.wait(section.interval_s)
 
-    def _poll(self) -> None:
+    def _follow_line(self) -> None:
+        """Several drives may hang on one line, so each has the port only for its question."""
+        section, client = self._section, self._client
+        assert section.device
+        while not self._stopping.is_set():
+            with _LINES[source_identity(section.device)], closing(client):
+                try:
+                    client.socket = serial.Serial(
+                        section.device,
+                        section.baud,
+                        parity=section.parity[0].upper(),
+                        stopbits=section.stop_bits,
+                        timeout=_SERIAL_ANSWER_S,
+                        exclusive=True,
+                    )
+                except OSError as error:
+                    why = os.strerror(error.errno) if error.errno else "it is no serial port"
+                    raise FeedError(f"It cannot be opened: {why}. Check `device`.") from error
+                self._poll("the wires, `baud`, `parity`")
+            self._stopping.wait(section.interval_s)
+
+    def _poll(self, link: str) -> None:
         from pymodbus import ModbusException
 
         section, client = self._section, self._client
@@ -155,7 +181,8 @@ class RegisterFeed(Feed):
         try:
             answer = read(section.register, count=section.words, device_id=section.unit_id)
         except (ModbusException, OSError) as error:
-            raise FeedError("It does not answer. Check the network, and `unit_id`.") from error
+            raise FeedError(f"It does not answer. Check {link}, and `unit_id`.") from error
+        self._backoff.reset()
         if answer.isError():
             code = answer.exception_code
             self._reason = _REFUSALS.get(code, f"It answers with the Modbus exception {code}.")
@@ -166,39 +193,22 @@ class RegisterFeed(Feed):
 
 
 class TopicFeed(Feed):
-    """Has a connection of its own, so that a backlog of events delays no speed."""
+    """A `Subscription`. A broker may let a user have only one connection."""
 
     _silence = "Check that it is published that often, and that the broker lets this user read it."
 
-    def __init__(self, section: MqttSpeedSection, broker: MqttSection, clock: Clock) -> None:
-        with needs_extra("service"):
-            from edgediag.service.outputs.mqtt.connection import read_access
-
+    def __init__(self, section: MqttSpeedSection, clock: Clock) -> None:
         super().__init__(section, f"the topic {section.topic!r}", clock)
-        self._section, self._access = section, read_access(broker)
+        self.topic, self._field = section.topic, section.field
 
-    def _follow(self) -> None:
-        from paho.mqtt.enums import MQTTProtocolVersion
-
-        from edgediag.service.outputs.mqtt.connection import BrokerError, Connection
-
+    def hear(self, payload: bytes) -> None:
         try:
-            with closing(Connection(self._access, None, MQTTProtocolVersion.MQTTv311)) as broker:
-                if broker.open(self._stopping.is_set):
-                    self._reason = self._silence
-                    broker.subscribe(self._section.topic, self._hear)
-                while not self._stopping.is_set():
-                    broker.exchange(_LOOK_S)
-        except BrokerError as error:
-            raise FeedError(str(error)) from error
+            self._take(number_in(payload, self._field))
+        except FeedError as error:
+            self._reason = str(error)
 
-    def _hear(self, message: "MQTTMessage") -> None:
-        # The flag is set only on what the broker had stored, which may be of any age.
-        if not message.retain:
-            try:
-                self._take(number_in(bytes(message.payload), self._section.field))
-            except FeedError as error:
-                self._reason = str(error)
+    def explain(self, trouble: str | None) -> None:
+        self._reason = trouble or self._silence
 
 
 def number_in(payload: bytes, field: str | None) -> float:
@@ -226,9 +236,8 @@ def _member(value: Any, path: str) -> Any:
     return _member(inner, rest) if dot else inner
 
 
-def make_feed(section: SpeedSection, broker: MqttSection | None, clock: Clock) -> Feed:
-    """One that is checked, and not started."""
+def make_feed(section: SpeedSection, clock: Clock) -> Feed:
+    """One that is not started."""
     if isinstance(section, ModbusSpeedSection):
         return RegisterFeed(section, clock)
-    assert broker
-    return TopicFeed(section, broker, clock)
+    return TopicFeed(section, clock)

@@ -24,7 +24,7 @@ from edgediag.service.loading import PointSetup, Setup, load_setup
 from edgediag.service.memories import Memories
 from edgediag.service.point import Point
 from edgediag.service.reload import Outputs, prepare
-from edgediag.service.speed import Feed, MachineSpeed
+from edgediag.service.speed import Feed, MachineSpeed, TopicFeed
 from edgediag.service.storage.folder import owning
 from edgediag.service.storage.history import left_out
 from edgediag.service.storage.store import Store
@@ -175,6 +175,7 @@ class Service:
         for feed in feeds - self._feeds:
             feed.start()
         self._feeds = feeds
+        self.hub.subscriptions = [each for each in feeds if isinstance(each, TopicFeed)]
         for name in self._points.keys() - setup.points.keys():
             self._points[name].end_minute()
             self._points[name].close()

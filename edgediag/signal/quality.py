@@ -39,6 +39,7 @@ class SensorFault(StrEnum):
     # One window cannot show the rest.
     SETTLING = "sensor_settling"
     TOO_QUIET = "too_quiet"
+    MUFFLED = "muffled"
     SIGNAL_CHANGED = "signal_changed"
 
 
@@ -55,6 +56,9 @@ REMEDIES = {
     SensorFault.SETTLING: "The sensor's offset is moving, as after power-up or a blow.",
     SensorFault.TOO_QUIET: "There is far too little vibration for the running machine. Check that "
     "the sensor has not come loose.",
+    SensorFault.MUFFLED: "The high frequencies have gone while the machine shakes as usual, so "
+    "early damage would be missed. Check the sensor's mounting. If the bearing was renewed or "
+    "greased, have the point relearn.",
     SensorFault.SIGNAL_CHANGED: "The signal's unit has changed, and cannot be converted.",
 }
 
@@ -87,7 +91,9 @@ def _channel_fault(samples: Float32Array) -> SensorFault | None:
     if often_repeats and _only_flickers(samples):
         return SensorFault.FLAT
     at_rails = np.count_nonzero(samples == low) + np.count_nonzero(samples == high)
-    if at_rails >= CLIPPED_SHARE * len(samples) and _is_clipped(samples):
+    # In a very short window the two extremes alone would make up the share.
+    fewest = max(CLIPPED_SHARE * len(samples), 3)
+    if at_rails >= fewest and clipped_samples(samples) >= fewest:
         return SensorFault.CLIPPED
     if often_repeats and _longest_run(samples) >= STUCK_SHARE * len(samples):
         return SensorFault.FLAT
@@ -153,16 +159,15 @@ def _only_flickers(samples: Float32Array) -> bool:
     return len(counts) <= _MAX_FLAT_LEVELS and commonest >= _FLICKER_SHARE * len(samples)
 
 
-def _is_clipped(samples: Float32Array) -> bool:
-    """Whether samples pile up at an extreme. A quiet, coarsely quantised signal thins out there."""
+def clipped_samples(samples: Float32Array) -> int:
+    """How many pile up at an extreme. A quiet, coarsely quantised signal thins out there."""
     counts = np.unique(samples, return_counts=True)[1]
     piled = sum(
         int(counts[rail])
         for rail, inner in ((0, 1), (-1, -2))
-        if counts[rail] > _PILE_UP * counts[inner] or len(counts) == 2
+        if len(counts) <= 2 or counts[rail] > _PILE_UP * counts[inner]
     )
-    # In a very short window the two extremes alone would make up the share.
-    return piled >= max(CLIPPED_SHARE * len(samples), 3) and not _is_tone(samples)
+    return 0 if piled and _is_tone(samples) else piled
 
 
 def _is_tone(samples: Float32Array) -> bool:

@@ -103,7 +103,7 @@ def test_a_bearing_may_be_numbers_or_text(tmp_path, bare, quoted):
         (POINT + "rpm = 1480\nbearing = 1", ["'pump'", "`bearing`"]),
         (POINT + "rpm_range = [900]", ["'pump'", "`rpm_range`"]),
         (POINT + 'unit = "furlong"', ["'pump'", "`unit`"]),
-        (POINT + 'audio = "usb"', ["'pump'", "`port`, `audio`, `iio`, `file`"]),
+        (POINT + 'audio = "usb"', ["'pump'", "`port`, `audio`, `iio`, `spi`, `file`"]),
         (POINT + "model = 3", ["'pump'", "`model`"]),
         ('[[point]]\nport = "x"', ["point 1", "`name` is missing"]),
         (POINT + POINT.replace("ACM0", "ACM1"), ["'pump'", "same `name`"]),

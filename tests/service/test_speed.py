@@ -1,10 +1,15 @@
 """The speed from a real pymodbus server and a real Mosquitto."""
 
 import asyncio
+import json
+import os
+import select
 import socket
 import struct
 import threading
+import tty
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -16,10 +21,13 @@ from edgediag.errors import UsageError
 from edgediag.service import speed
 from edgediag.service.config import load_config
 from edgediag.service.loading import check_start
+from edgediag.service.outputs import mqtt
+from edgediag.service.outputs.mqtt import subscriptions
 from edgediag.service.speed import FeedError, number_in
 from edgediag.service.systemd.unit import read_needs, render_unit
-from support.broker import Broker
+from support.broker import Broker, Subscriber, password_guard
 from support.hub import eventually, free_port
+from support.requirements import require
 from support.service import Plant, write_config
 
 PUMP = {"name": "pump", "port": "a", "learn": 5}
@@ -38,6 +46,10 @@ DRIVE = 'host = "127.0.0.1"\nregister = 100\n'
 @pytest.fixture
 def stack(monkeypatch):
     monkeypatch.setattr(speed, "RETRY_S", 0.05)
+    monkeypatch.setattr(speed, "LONGEST_RETRY_S", 0.2)
+    for module in (mqtt, subscriptions):
+        monkeypatch.setattr(module, "FIRST_RETRY_S", 0.1)
+        monkeypatch.setattr(module, "LONGEST_RETRY_S", 0.2)
     with ExitStack() as stack:
         yield stack
 
@@ -141,6 +153,100 @@ def test_monitoring_goes_on_while_a_drive_owes_its_answer(stack, tmp_path, monke
         assert "has not answered" in plant.troubles()["speed"]
 
 
+def with_crc(frame):
+    """As in section 6.2.2 of Modbus over serial line."""
+    crc = 0xFFFF
+    for byte in frame:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0xA001 * (crc & 1)
+    return frame + struct.pack("<H", crc)
+
+
+@contextmanager
+def serial_line(speeds):
+    """Drives on one line, each of which answers for holding register 100 alone."""
+    near, far = os.openpty()
+    tty.setraw(far)
+    ending = threading.Event()
+
+    def answer():
+        while not ending.is_set():
+            asked = os.read(near, 99) if select.select([near], [], [], 0.05)[0] else b""
+            for unit, rpm in speeds.items():
+                if asked == with_crc(bytes([unit, 3, 0, 100, 0, 1])):
+                    os.write(near, with_crc(struct.pack(">3BH", unit, 3, 2, rpm)))
+
+    (thread := threading.Thread(target=answer)).start()
+    try:
+        yield os.ttyname(far)
+    finally:
+        ending.set()
+        thread.join()
+        os.close(near), os.close(far)
+
+
+def test_drives_share_a_serial_line_and_a_silent_one_is_missed(stack, tmp_path):
+    line = stack.enter_context(serial_line({1: 1200, 2: 900}))
+    # A pseudo-terminal takes no parity.
+    rest = "".join(
+        f'[[point]]\nname = "p{unit}"\nport = "p{unit}"\n[point.modbus_speed]\ndevice = "{line}"\n'
+        f'parity = "none"\nregister = 100\nunit_id = {unit}\ninterval_s = 0.05\n'
+        for unit in (1, 2, 3)
+    )
+    with plant_of(tmp_path, rest) as plant:
+        eventually(lambda: [plant.service.speeds[e].rpm() for e in ("p1", "p2")] == [1200, 900])
+        trouble(plant, "`baud`")
+    assert "PrivateNetwork" in render_unit(read_needs(tmp_path / "plant.toml"))
+
+
+def guarded_plant(tmp_path, broker):
+    (tmp_path / "password").write_text("secret")
+    keys = f'port = {broker.guarded_port}\nusername = "pi"\npassword_file = "password"'
+    return plant_of(
+        tmp_path, f'[point.mqtt_speed]\ntopic = "rpm"\n[mqtt]\nhost = "127.0.0.1"\n{keys}'
+    )
+
+
+def test_a_broker_that_allows_one_connection_a_user_serves_both_ways(stack, tmp_path):
+    guard = [*password_guard(tmp_path, "pi", "secret"), "use_username_as_clientid true"]
+    broker = stack.enter_context(Broker(tmp_path, *guard))
+    listener = broker.subscribe()
+    with guarded_plant(tmp_path, broker) as plant:
+        eventually(lambda: listener.client.publish("rpm", "1200") and measured_rpm(plant) == 1200)
+        eventually(lambda: b"online" in [each.payload for each in listener.messages])
+        assert (tmp_path / "mosquitto.log").read_text().count("u'pi'") == 1
+
+
+def test_a_refused_subscription_is_named_and_asked_for_again(stack, tmp_path):
+    plugin = next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"), None)
+    require(plugin, "Mosquitto's dynamic security plugin")
+    rights = {"publishClientSend": True, "publishClientReceive": True, "subscribe": False}
+    control = [{"acltype": "publishClientSend", "topic": "$CONTROL/#", "allow": True}]
+    everyone = {
+        "defaultACLAccess": rights,
+        "roles": [{"rolename": "admin", "acls": control}],
+        "groups": [{"groupname": "all", "roles": [{"rolename": "admin"}]}],
+        "anonymousGroup": "all",
+    }
+    (rules := tmp_path / "rules.json").write_text(json.dumps(everyone))
+    guard = ["allow_anonymous true", f"plugin {plugin}", f"plugin_opt_config_file {rules}"]
+    broker = stack.enter_context(Broker(tmp_path, *guard))
+    rest = '[point.mqtt_speed]\ntopic = "rpm"\n[mqtt]\nhost = "127.0.0.1"\n'
+    rest += f"port = {broker.guarded_port}"
+    publish = broker.subscribe().client.publish
+    with plant_of(tmp_path, rest) as plant:
+        trouble(plant, "refused the subscription")
+        admin = Subscriber(broker.guarded_port, "unused", "admin")
+        stack.callback(admin.close)
+        allow = {
+            "command": "setDefaultACLAccess",
+            "acls": [{"acltype": "subscribe", "allow": True}],
+        }
+        admin.client.publish("$CONTROL/dynamic-security/v1", json.dumps({"commands": [allow]}))
+        eventually(lambda: publish("rpm", "1200") and measured_rpm(plant) == 1200)
+
+
 @pytest.mark.parametrize(
     ("keys", "stale", "fresh"),
     [("", "600", "1200\n"), ('field = "a.hz"\nscale = 60', '{"a":{"hz":10}}', '{"a":{"hz":20}}')],
@@ -198,6 +304,8 @@ def test_any_message_is_a_number_or_is_refused(payload, field):
         (f"[point.modbus_speed]\n{DRIVE}unitid = 1", "Did you mean `unit_id`"),
         (f"[point.modbus_speed]\n{DRIVE}bearing = 6205", "Move it above"),
         (f"speed_channel = 1\n[point.modbus_speed]\n{DRIVE}", "only one source"),
+        ("[point.modbus_speed]\nregister = 1", "`host`, `device`"),
+        ("[point.modbus_speed]\ndevice = 'a'\nregister = 1", "a sensor is read at"),
         ("modbus_speed = 5", "Expected a table"),
         ("[point.mqtt_speed]\ntopic = 'a/#'", "`topic`: Give one topic"),
         ("[point.mqtt_speed]\ntopic = 'a'", "needs a broker"),

@@ -56,6 +56,7 @@ CAUSE_CODES = {
     "pulses": 35,
     "too_quiet": 36,
     "signal_changed": 37,
+    "muffled": 38,
     "stalled": 40,
     "starting": 41,
     "device": 42,

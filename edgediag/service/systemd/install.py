@@ -19,6 +19,7 @@ from edgediag.service.systemd.unit import (
     ENVIRONMENT_FILE,
     HEADER,
     IIO_GROUP,
+    SPI_GROUP,
     UNIT_NAME,
     USER,
     Needs,
@@ -30,10 +31,15 @@ from edgediag.service.systemd.unit import (
 
 UNIT_FILE = Path("/etc/systemd/system", UNIT_NAME)
 RULE_FILE = Path("/etc/udev/rules.d/90-edgediag-iio.rules")
+SPI_RULE_FILE = RULE_FILE.with_name("90-edgediag-spi.rules")
 _RULE = f"""\
 # Written by edgediag. An IIO device is set up through its attributes, which belong to root.
 SUBSYSTEM=="iio", ACTION!="remove", GROUP="{IIO_GROUP}", MODE="0660", \\
   RUN+="/bin/chgrp -R {IIO_GROUP} /sys%p", RUN+="/bin/chmod -R g+w /sys%p"
+"""
+_SPI_RULE = f"""\
+# Written by edgediag. Raspberry Pi OS does this itself, and other systems do not.
+SUBSYSTEM=="spidev", GROUP="{SPI_GROUP}", MODE="0660"
 """
 _EMPTIED_AT_BOOT = ("/tmp", "/run", "/dev/shm")
 _REINSTALL = "Install edgediag in a virtual environment in /opt/edgediag, as in docs/service.md."
@@ -133,10 +139,14 @@ def install(config_path: Path, root: Path, *, start: bool) -> list[Path]:
             raise EdgediagError(f"There is no {absent[0]}. Put it there, or correct the config.")
         _check_password(needs, account)
         _prepare_state(needs.state_dir, account)
-        if needs.iio:
-            _write(account.outside(RULE_FILE), _RULE)
-        else:
-            account.outside(RULE_FILE).unlink(missing_ok=True)
+        for needed, path, rule in (
+            (needs.iio, RULE_FILE, _RULE),
+            (needs.spi, SPI_RULE_FILE, _SPI_RULE),
+        ):
+            if needed:
+                _write(account.outside(path), rule)
+            else:
+                account.outside(path).unlink(missing_ok=True)
         _write(account.outside(UNIT_FILE), unit)
         run_tool("systemctl", f"--root={root}", "enable", UNIT_NAME)
     finally:
@@ -249,9 +259,9 @@ def _write(path: Path, text: str) -> None:
 
 
 def _start(needs: Needs) -> None:
-    if needs.iio:
+    for subsystem in ["iio"] * needs.iio + ["spidev"] * needs.spi:
         run_tool("udevadm", "control", "--reload")
-        run_tool("udevadm", "trigger", "--subsystem-match=iio", "--settle")
+        run_tool("udevadm", "trigger", f"--subsystem-match={subsystem}", "--settle")
     run_tool("systemctl", "daemon-reload")
     try:
         # A restart, so that a second install takes up a changed config. It waits for READY=1.

@@ -1,4 +1,12 @@
-"""The systemd unit, fitted to what a config needs. docs/service.md gives the reasons."""
+"""The systemd unit, fitted to what a config needs.
+
+Some hardening is left out on purpose:
+- DeviceAllow, PrivateDevices and ProtectClock list devices, and miss one whose driver loads later.
+- ProcSubset would hide /proc/cpuinfo, which onnxruntime reads on Arm.
+- MemoryDenyWriteExecute stops any wheel that has an executable stack or a cffi callback.
+- SystemCallFilter=~@resources would stop onnxruntime and OpenBLAS from setting their affinity.
+- PrivateUsers would void the capability for low ports.
+"""
 
 import os
 import shlex
@@ -9,10 +17,12 @@ from pathlib import Path
 import edgediag
 from edgediag.errors import UsageError
 from edgediag.service.config import DEFAULT_STATE_DIR, Config, load_config
+from edgediag.sources.spi.names import MCC_172, wiring_of
 
 UNIT_NAME = "edgediag.service"
 USER = "edgediag"
 IIO_GROUP = "plugdev"
+SPI_GROUP = "spi"
 ENVIRONMENT_FILE = Path("/etc/edgediag/environment")
 HEADER = "# Written by edgediag. To change it, use `systemctl edit edgediag`."
 _FIRST_OPEN_PORT = 1024
@@ -21,6 +31,8 @@ _PERMISSIONS = {
     "network": "a network",
     "low_ports": f"a port below {_FIRST_OPEN_PORT}",
     "iio": "IIO devices",
+    "spi": "SPI devices",
+    "gpio": "GPIO pins",
     "home": "a home folder",
     "tmp": "/tmp or /var/tmp",
     "password": "the password's variable",
@@ -69,7 +81,6 @@ ProtectHostname=yes
 LockPersonality=yes
 RemoveIPC=yes
 RestrictNamespaces=yes
-RestrictRealtime=yes
 RestrictSUIDSGID=yes
 SystemCallArchitectures=native
 SystemCallFilter=@system-service
@@ -93,6 +104,9 @@ class Needs:
     """What else the service reads, by the config key that names it."""
     state_dir: Path
     iio: bool
+    spi: bool
+    gpio: bool
+    """The MCC 172 is addressed through GPIO pins."""
     network: bool
     listens_on: tuple[int, ...]
     password_env: str | None
@@ -110,6 +124,8 @@ class Needs:
             # Modbus is usually on port 502.
             "low_ports": any(port < _FIRST_OPEN_PORT for port in self.listens_on),
             "iio": self.iio,
+            "spi": self.spi,
+            "gpio": self.gpio,
             "home": self.reaches_into("/home", "/root", "/run/user"),
             "tmp": self.reaches_into("/tmp", "/var/tmp"),
             "password": self.password_env,
@@ -146,6 +162,8 @@ def read_needs(config_path: Path, root: Path = Path("/"), config: Config | None 
         keys = ("password_file", "ca_file", "cert_file", "key_file")
         named |= {f"mqtt.{key}": getattr(config.mqtt, key) for key in keys}
     listeners = config.listeners.values()
+    chips = {wiring_of(point.spi).chip for point in config.points if point.spi}
+    drives = [point.modbus_speed for point in config.points]
     software = [Path(os.__file__).parent, Path(edgediag.__file__).parent]
     if sys.prefix != sys.base_prefix:
         software.append(Path(sys.prefix))
@@ -156,7 +174,9 @@ def read_needs(config_path: Path, root: Path = Path("/"), config: Config | None 
         files={key: inside(path) for key, path in named.items() if path},
         state_dir=inside(config.state_dir),
         iio=any(point.iio for point in config.points),
-        network=bool(config.mqtt or listeners or any(point.speed_feed for point in config.points)),
+        spi=bool(chips),
+        gpio=MCC_172 in chips,
+        network=bool(config.mqtt or listeners or any(each and each.host for each in drives)),
         listens_on=tuple(each.port for each in listeners),
         password_env=config.mqtt.password_env if config.mqtt else None,
     )
@@ -175,8 +195,9 @@ def check_allowed(config_path: Path, config: Config) -> None:
 
 
 def device_groups(needs: Needs) -> tuple[str, ...]:
-    """The groups that own serial ports, sound cards and, by our udev rule, IIO devices."""
-    return ("dialout", "audio", *([IIO_GROUP] if needs.iio else []))
+    """The groups that own serial ports, sound cards and, by our udev rules, the other devices."""
+    wanted = {IIO_GROUP: needs.iio, SPI_GROUP: needs.spi, "gpio": needs.gpio}
+    return ("dialout", "audio", *(group for group, needed in wanted.items() if needed))
 
 
 def render_unit(needs: Needs) -> str:
@@ -196,7 +217,7 @@ def render_unit(needs: Needs) -> str:
         allowed=f"{_ALLOWED_VARIABLE}={','.join(needs.permissions)}",
         user=USER,
         groups=" ".join(device_groups(needs)),
-        fitted="\n".join([*_file_access(needs), *_network_access(needs)]),
+        fitted="\n".join([*_file_access(needs), *_network_access(needs), *_scheduling(needs)]),
     )
 
 
@@ -226,6 +247,11 @@ def _network_access(needs: Needs) -> list[str]:
         # The C library lists the interfaces over netlink when it resolves a name.
         return [*lines, "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK"]
     return [*lines, "RestrictAddressFamilies=AF_UNIX", "PrivateNetwork=yes", "IPAddressDeny=any"]
+
+
+def _scheduling(needs: Needs) -> list[str]:
+    # The SPI reader asks for this priority, so that a busy board does not overrun the chip.
+    return ["RestrictRealtime=no", "LimitRTPRIO=20"] if needs.spi else ["RestrictRealtime=yes"]
 
 
 def _quoted(path: Path | str) -> str:

@@ -1,4 +1,4 @@
-"""A physical model of the vibration on a bearing housing. docs/development.md describes it."""
+"""A physical model of the vibration on a bearing housing. README.md describes it."""
 
 from edgediag.signal.simulator.belt import Belt
 from edgediag.signal.simulator.fleet import random_machine, rough_machine

@@ -10,6 +10,7 @@ from contextlib import closing
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.enums import MQTTProtocolVersion
 
+from edgediag.backoff import Backoff
 from edgediag.service.config import MqttSection
 from edgediag.service.outputs.mqtt.connection import (
     BrokerError,
@@ -18,6 +19,7 @@ from edgediag.service.outputs.mqtt.connection import (
     OldBrokerError,
     read_access,
 )
+from edgediag.service.outputs.mqtt.subscriptions import Subscriptions
 from edgediag.service.outputs.mqtt.topics import (
     BIRTH_TOPIC,
     OFFLINE,
@@ -49,7 +51,7 @@ class MqttOutput:
         self._topics = Topics(section.prefix, hub.overview().site)
         # Only MQTT 5 tells a refused message from a delivered one.
         self._protocol = MQTTProtocolVersion.MQTTv5
-        self._retry_s = FIRST_RETRY_S
+        self._backoff = Backoff(FIRST_RETRY_S, LONGEST_RETRY_S)
         self._drops = 0
         self._seen: dict[str, PointView] = {}
         self._stopping = threading.Event()
@@ -66,8 +68,9 @@ class MqttOutput:
             trouble = self._attempt()
             if trouble and not self._stopping.is_set():
                 self._hub.report(OUTPUT, trouble)
-                self._stopping.wait(self._retry_s)
-                self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+                for each in self._hub.subscriptions:
+                    each.explain(trouble)
+                self._stopping.wait(self._backoff.next_s())
 
     def _attempt(self) -> str | None:
         """Use one connection for as long as it lasts, and return what went wrong."""
@@ -110,7 +113,7 @@ class MqttOutput:
                 self._drops = 0
             # Two boards that displace each other would otherwise fill the history with recoveries.
             if up_to_date and self._drops < _SUSPICIOUS_DROPS:
-                self._retry_s = FIRST_RETRY_S
+                self._backoff.reset()
                 self._hub.report(OUTPUT, publisher.refusal)
         publisher.finish(_FINISH_S)
 
@@ -134,6 +137,7 @@ class Publisher:
         self._event_topic: str | None = None
         self._look_due = self._figures_due = self._retry_due = 0.0
         self._repeat_all = False
+        self._subscriptions = Subscriptions(connection, hub)
         if section.home_assistant:
             connection.subscribe(BIRTH_TOPIC, self._on_birth)
 
@@ -143,6 +147,7 @@ class Publisher:
 
     def step(self) -> bool:
         """Do what is due. True if the broker has answered everything that there is to send."""
+        self._subscriptions.keep_up()
         if self._connection.settled:
             if retry := time.monotonic() >= self._retry_due:
                 self._retry_due = time.monotonic() + REFUSED_RETRY_S

@@ -6,7 +6,6 @@ No message here may hold the password.
 import ipaddress
 import os
 import re
-import secrets
 import ssl
 import time
 from collections import deque
@@ -172,9 +171,7 @@ class Connection:
     of its own, which would grow during an outage and repeat old states after it.
     """
 
-    def __init__(
-        self, access: Access, will_topic: str | None, protocol: MQTTProtocolVersion
-    ) -> None:
+    def __init__(self, access: Access, will_topic: str, protocol: MQTTProtocolVersion) -> None:
         self.refused: dict[str, str] = {}
         """The topics whose latest message the broker refused, each with the trouble in words."""
         self._access = access
@@ -187,19 +184,19 @@ class Connection:
         self._answered = time.monotonic()
         # With a lasting id the broker ends our dead connection first, so that its will cannot
         # overwrite a later `online`. Every broker takes 23 letters and digits.
-        digest = sha256(will_topic.encode()).hexdigest() if will_topic else secrets.token_hex()
-        name = "edgediag" + digest[:15]
+        name = "edgediag" + sha256(will_topic.encode()).hexdigest()[:15]
         self._client = Client(
             CallbackAPIVersion.VERSION2, name, protocol=protocol, reconnect_on_failure=False
         )
-        if will_topic:
-            self._client.will_set(will_topic, OFFLINE, qos=1, retain=True)
+        self._client.will_set(will_topic, OFFLINE, qos=1, retain=True)
         if access.username:
             self._client.username_pw_set(access.username, access.password)
         if access.tls:
             self._client.tls_set_context(access.tls)
         self._client.on_connect = self._on_connect
         self._client.on_publish = self._on_publish
+        self._client.on_subscribe = self._on_subscribe
+        self._subscribing: dict[int | None, Callable[[str | None], None]] = {}
 
     @property
     def settled(self) -> bool:
@@ -235,9 +232,19 @@ class Connection:
     def leave(self) -> None:
         self._client.disconnect()
 
-    def subscribe(self, topic: str, heard: Callable[[MQTTMessage], None]) -> None:
+    def subscribe(
+        self,
+        topic: str,
+        heard: Callable[[MQTTMessage], None],
+        answered: Callable[[str | None], None] = lambda _: None,
+    ) -> None:
+        """`answered` gets the broker's refusal in words, or None."""
         self._client.message_callback_add(topic, lambda _, __, message: heard(message))
-        self._client.subscribe(topic)
+        self._subscribing[self._client.subscribe(topic)[1]] = answered
+
+    def unsubscribe(self, topic: str) -> None:
+        self._client.message_callback_remove(topic)
+        self._client.unsubscribe(topic)
 
     def publish(self, message: Message, *, qos: int, retain: bool = False) -> None:
         """Messages leave in order, as soon as the broker has room for them."""
@@ -293,6 +300,18 @@ class Connection:
             self._failure = BrokerError(
                 f"{refused} Check mqtt.username, the password and the broker's log."
             )
+
+    def _on_subscribe(
+        self, client: Client, userdata: object, mid: int, reasons: list[ReasonCode], _: object
+    ) -> None:
+        refusals = (
+            f"The {self._access.broker} refused the subscription: {each}. "
+            "Let this user read it, in the broker's access list."
+            for each in reasons
+            if each.is_failure
+        )
+        if answered := self._subscribing.pop(mid, None):
+            answered(next(refusals, None))
 
     def _on_publish(
         self, client: Client, userdata: object, mid: int, reason: ReasonCode, _: object
