@@ -42,31 +42,28 @@ def grouped(**groups: Callable[..., object]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def source_options(
+def source_keywords(
     port: options.PortOption = None,
     audio: options.AudioOption = None,
     iio: options.IioOption = None,
+    spi: options.SpiOption = None,
     file: options.FileOption = None,
     baud: options.BaudOption = None,
     rate: options.RateOption = None,
     sensitivity: options.SensitivityOption = None,
     unit: options.UnitOption = None,
     axes: options.AxesOption = None,
-) -> "SourceSettings":
-    """Which sensor or recording to read."""
+) -> dict[str, Any]:
+    """Which sensor or recording to read, as keywords of `SourceSettings`."""
+    return {"rate_hz" if name == "rate" else name: value for name, value in locals().items()}
+
+
+@wraps(source_keywords)
+def source_options(**given: Any) -> "SourceSettings":
+    """The same options, which must name a source."""
     from edgediag.sources.settings import SourceSettings
 
-    return SourceSettings(
-        port=port,
-        audio=audio,
-        iio=iio,
-        file=file,
-        baud=baud,
-        rate_hz=rate,
-        sensitivity=sensitivity,
-        unit=unit,
-        axes=axes,
-    )
+    return SourceSettings(**source_keywords(**given))
 
 
 def machine_options(

@@ -50,15 +50,31 @@ HealthyOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
-PortOption = Annotated[str | None, typer.Option("--port", metavar="DEV", help="A serial port.")]
+PortOption = Annotated[
+    str | None, typer.Option("--port", metavar="DEV", help="A serial port, or simulated.")
+]
 AudioOption = Annotated[
     str | None, typer.Option("--audio", metavar="NAME", help="An audio input, by name.")
 ]
 IioOption = Annotated[
     str | None, typer.Option("--iio", metavar="NAME", help="A Linux IIO device, by name.")
 ]
+SpiOption = Annotated[
+    str | None,
+    typer.Option(
+        "--spi",
+        metavar="CHIP",
+        help="On the board's own header: iis3dwb, adxl345, adxl355 or mcc172.",
+    ),
+]
 FileOption = Annotated[
-    Path | None, typer.Option("--file", metavar="FILE", readable=False, help="A recording.")
+    Path | None,
+    typer.Option(
+        "--file",
+        metavar="FILE",
+        readable=False,
+        help="A recording, a FIFO, or - for standard input.",
+    ),
 ]
 BaudOption = Annotated[
     int | None,

@@ -2,11 +2,13 @@
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from edgediag.errors import EdgediagError
+from edgediag.host.check import Check
 
 
 def printable(text: str) -> str:
@@ -52,6 +54,18 @@ def print_facts(facts: Mapping[str, str]) -> None:
     for name, value in facts.items():
         for number, line in enumerate(value.splitlines()):
             print_line(f"{'' if number else name:<{width}}  {line}")
+
+
+def print_checks(checks: Sequence[Check], *, as_json: bool) -> None:
+    """Each finding under its name, with its remedy."""
+    facts: dict[str, str] = defaultdict(str)
+    for check in checks:
+        if as_json:
+            print_json(check)
+        facts[check.name] += f"{check.status}: {printable(check.finding)}\n"
+        facts[check.name] += f"  {check.remedy}\n" if check.remedy else ""
+    if not as_json:
+        print_facts(facts)
 
 
 def print_columns(rows: Sequence[Sequence[str]], *, left: int | None = None) -> None:

@@ -31,6 +31,8 @@ RATIO_PREFIX = "depth of "
 IMPACTS = "impacts"
 MIN_TURNS = 8
 TYPICAL_RPM = 1800.0
+FULL_RATE_HZ = 10_000
+"""Fast enough for the ringing of early damage."""
 
 # Longer frames would resolve lines more finely than slip lets them stand still.
 _FRAME_TURNS = 60
@@ -40,7 +42,7 @@ _SPAN_FRAMES = 3
 _ENVELOPE_RATE_HZ = 2560
 _HARMONICS = 3.3
 _LOWEST_IMPACT_HZ = 15
-_CLEARING_RATE_HZ, _MISSING_RATE_HZ, _FULL_RATE_HZ = 2000, 6000, 10_000
+_CLEARING_RATE_HZ, _MISSING_RATE_HZ = 2000, 6000
 # In a wider range, a flaw's own series or a harmonic may be taken for the shaft.
 _SURE_RANGE = 2.2
 _ENOUGH_TURNS = 30
@@ -63,6 +65,8 @@ class Examination:
     """Sentences on what was assumed, and on what could not have been seen."""
     rpm: float | None = None
     """The speed, if the vibration or a speed signal shows it."""
+    speed: Speed | None = None
+    """What the signal says to the speed that was given."""
     spectra: OrderSpectra | None = None
     lines: Lines | None = None
     symptoms: Symptoms = field(default_factory=dict)
@@ -150,6 +154,7 @@ def examine(
         rpm=60 * lines.shafts_hz[check.shaft] / check.shaft.ratio
         if check and check.confirmed
         else None,
+        speed=check,
         spectra=spectra,
         lines=lines,
         symptoms=symptoms,
@@ -224,7 +229,7 @@ def _rate_too_low(rate_hz: float) -> Verdict:
     return unknown(
         "rate_too_low",
         f"At {rate_hz:.8g} Hz a damaged bearing could go unseen. Sample faster, if you can at "
-        f"{_FULL_RATE_HZ // 1000} kHz or more.",
+        f"{FULL_RATE_HZ // 1000} kHz or more.",
     )
 
 
@@ -235,9 +240,7 @@ def _speed_notes(
         unused = "the bearing's orders were not used, and " * bool(machine.bearings)
         yield f"Without the speed, {unused}no fault of the rotor can be named."
         return
-    given = check.given
-    told = f"{60 * given.low_hz:.0f} to {60 * given.high_hz:.0f}"
-    told = f"{60 * given.stated_hz:.0f}" if given.stated_hz else told
+    told = check.given
     if check.refuted:
         # A flaw's own lines can outdo the shaft's.
         struck = [line.frequency_hz for each in findings for line in each.lines]
@@ -254,7 +257,7 @@ def _direction_notes(machine: Machine, axes: Sequence[Axis]) -> Iterator[str]:
 
 
 def _blind_spots(rate_hz: float, stretch: Stretch, shaft_hz: float | None) -> Iterator[str]:
-    if rate_hz < _FULL_RATE_HZ:
+    if rate_hz < FULL_RATE_HZ:
         top_hz = USABLE_SHARE * rate_hz
         yield f"Nothing above {top_hz:.0f} Hz was sampled, and early damage may ring only there."
     if rate_hz < _MISSING_RATE_HZ:

@@ -159,6 +159,11 @@ class GivenSpeed:
     signalled: bool = False
     """Whether a tachometer or a drive tells it, so that the vibration need not show it."""
 
+    def __str__(self) -> str:
+        """In rpm."""
+        speeds_hz = [self.stated_hz] if self.stated_hz else [self.low_hz, self.high_hz]
+        return " to ".join(f"{60 * each:.0f}" for each in speeds_hz)
+
     @classmethod
     def near(cls, rpm: float, *, signalled: bool = False) -> "GivenSpeed":
         """About a nameplate's speed, or a speed signal's."""

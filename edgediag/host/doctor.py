@@ -10,7 +10,13 @@ from collections.abc import Iterator
 from edgediag.errors import EdgediagError
 from edgediag.host.check import Check
 from edgediag.host.sample import SAMPLE_MODEL
-from edgediag.host.sensors import check_audio, check_iio, check_ports, check_usb_serial_chips
+from edgediag.host.sensors import (
+    check_audio,
+    check_iio,
+    check_ports,
+    check_spi,
+    check_usb_serial_chips,
+)
 from edgediag.inference import kernels
 
 _IMPORT = "import onnxruntime as o; print(o.__version__, *o.get_available_providers())"
@@ -29,6 +35,7 @@ def run_checks() -> Iterator[Check]:
     yield from check_usb_serial_chips()
     yield from check_audio()
     yield from check_iio()
+    yield from check_spi()
 
 
 def check_system(bits: int, machine: str) -> Check:

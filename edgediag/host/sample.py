@@ -1,7 +1,6 @@
-"""The model on which `bench` and `doctor` try the kernels.
+"""The model of the demo, on which `bench` and `doctor` also try the kernels.
 
-It is `edgediag train` and `edgediag export`, with no options, on the drive-end records of the Case
-Western Reserve University Bearing Data Center. It knows no other machine.
+It is `edgediag train simulated` and `edgediag export`, with no options. It knows no real machine.
 """
 
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The ports, audio inputs and IIO devices that this user can see, and whether they are usable."""
+"""The ports, audio inputs, IIO and SPI devices that this user can see, and what each lacks."""
 
 import grp
 import os
@@ -13,6 +13,9 @@ from edgediag.sources.audio import list_inputs
 from edgediag.sources.iio.scan import TIMESTAMP
 from edgediag.sources.iio.setup import TRIGGER_REMEDY, lacks_trigger
 from edgediag.sources.iio.sysfs import PERMISSION_REMEDY, IioEntry, list_devices, read_attribute
+from edgediag.sources.spi.device import BUILD_REMEDY, PROGRAM
+from edgediag.sources.spi.mcc172 import list_addresses
+from edgediag.sources.spi.names import list_nodes
 
 _READ_WRITE = os.R_OK | os.W_OK
 # The chips of common boards and adapters, by vendor and product, as the kernel's drivers list them.
@@ -105,6 +108,21 @@ def _check_iio_device(entry: IioEntry) -> Check:
     if lacks_trigger(entry):
         return Check("iio", "warning", f"{finding}; no trigger", TRIGGER_REMEDY)
     return Check("iio", "ok", finding)
+
+
+def check_spi() -> Iterator[Check]:
+    """Each spidev device and MCC 172. Nothing is sent, since anything may be wired there."""
+    for node in (nodes := list_nodes()):
+        if not os.access(node, _READ_WRITE):
+            yield Check("spi", "warning", f"{node}: no permission", _join_group(node))
+        elif not PROGRAM.exists():
+            yield Check("spi", "warning", f"{node}: the reader was not built", BUILD_REMEDY)
+        else:
+            yield Check("spi", "ok", f"{node}; `edgediag setup` finds the chip")
+    for address in list_addresses():
+        yield Check("spi", "ok", f"an MCC 172 at address {address}")
+    if not nodes:
+        yield Check("spi", "ok", "none found; on a Pi, `sudo raspi-config` turns SPI on")
 
 
 def _join_group(node: Path) -> str:

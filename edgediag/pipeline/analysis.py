@@ -92,12 +92,17 @@ def analyze(
     The keywords are the options of the command, such as `rpm`, `bearing`, `unit` and `channel`.
     """
     monitor, source = Monitor(machine, learns=False, **settings), "samples"
-    highlights = _Highlights()
     items: Iterable[Frame | Gap]
     if isinstance(signal, str | os.PathLike):
         source, items = str(signal), file_frames(signal, rate, monitor.settings.channel)
     else:
         items = signal.frames(rate) if isinstance(signal, Recording) else [frame_of(signal, rate)]
+    return analyze_frames(items, monitor, source)
+
+
+def analyze_frames(items: Iterable[Frame | Gap], monitor: Monitor, source: str) -> Analysis:
+    """What a new monitor that does not learn makes of a source's frames and gaps."""
+    highlights = _Highlights()
     for item in items:
         # A second at a time, since each snapshot holds on to its waveform.
         for piece in [item] if isinstance(item, Gap) else item.pieces(round(item.rate_hz)):

@@ -4,6 +4,8 @@ import subprocess
 import time
 from contextlib import suppress
 
+import pytest
+
 from edgediag.pipeline.demo import ONSET_S, SECONDS, SPEED_UP
 from support.commands import EDGEDIAG, events
 
@@ -12,10 +14,18 @@ def test_the_verdict_goes_from_healthy_to_the_simulated_fault(edgediag):
     done = edgediag("demo", "--json")
     windows, states = events(done.stdout, "window"), events(done.stdout, "state")
     summary = events(done.stdout)[-1]
-    assert [each["state"] for each in states] == ["learning", "ok", "warning", "alarm"]
+    assert list(dict.fromkeys(each["state"] for each in states)) == [
+        "learning",
+        "ok",
+        "warning",
+        "alarm",
+    ]
     assert states[2]["t"] > ONSET_S
     assert {each["verdict"] for each in windows if 3 < each["t"] < ONSET_S - 1} == {"healthy"}
-    assert {each["verdict"] for each in windows if each["t"] > ONSET_S + 6} == {"outer_race"}
+    assert {each["verdict"] for each in windows if each["t"] > ONSET_S + 9} == {"outer_race"}
+    assert windows[1]["t"] == pytest.approx(1024 / 12000, abs=1e-5)
+    assert windows[-1]["probabilities"]["outer_race"] > 0.5
+    assert "us an MFLOP" in done.stderr
     assert (summary["type"], summary["verdict"]) == ("summary", "outer_race")
     assert "simulated" in summary["source"]
     assert "simulated" in done.stderr

@@ -36,7 +36,7 @@ def test_every_sensor_is_listed_and_each_fault_has_a_remedy(edgediag, sound_card
     iio_tree.add("mcp3208", {})
     iio_tree.add("ad7476", **{"trigger/current_trigger": ""})
     checks = events(edgediag("doctor", "--json").stdout, "check")
-    names = {"system", "onnxruntime", "kernels", "port", "audio", "iio"}
+    names = {"system", "onnxruntime", "kernels", "port", "audio", "iio", "spi"}
     assert {check["name"] for check in checks} == names
     assert "64-bit" in checks[0]["finding"]
     assert "pump_sensor: 2 channels at 48000 Hz" in [check["finding"] for check in checks]
@@ -59,7 +59,7 @@ def test_a_broken_onnxruntime_is_reported_with_the_rest(edgediag, tmp_path, modu
     report = edgediag("doctor", status=1, env={**os.environ, "PYTHONPATH": str(tmp_path)}).stdout
     assert finding in report
     assert "onnxruntime>=1.27" in report
-    assert report.splitlines()[-1].startswith("iio")
+    assert report.splitlines()[-1].startswith("spi")
 
 
 def test_a_32_bit_system_fails_even_on_a_64_bit_kernel():

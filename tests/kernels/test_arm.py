@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from edgediag.host.sample import SAMPLE_MODEL
 from support.commands import events
 from support.kernels import (
     ARM_PATHS,
@@ -21,6 +20,7 @@ from support.kernels import (
     output_of,
     run_harness,
 )
+from support.models import CWRU_MODEL
 from support.requirements import require, require_program
 
 pytestmark = on_x86
@@ -105,7 +105,7 @@ def test_real_recordings_get_the_same_verdicts_as_on_x86(
 ):
     python = arm_python(root, processor)
     environment = {"PYTHONPATH": f"{arm_install}:{root / 'wheels'}", "OPENBLAS_NUM_THREADS": "1"}
-    arguments = ["--model", SAMPLE_MODEL, *excerpts]
+    arguments = ["--model", CWRU_MODEL, *excerpts]
     on_arm = output_of(
         *python, "-c", DOCTOR_THEN_CLASSIFY, *arguments, cwd=arm_install, env=environment
     )

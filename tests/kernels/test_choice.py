@@ -15,7 +15,7 @@ from edgediag.inference.kernels import VARIABLE, Kernels
 from edgediag.signal.resampling import resample
 from support.commands import events
 from support.kernels import native_paths
-from support.models import write_model
+from support.models import CWRU_MODEL, write_model
 
 
 @pytest.fixture
@@ -135,13 +135,13 @@ def real_windows(recordings, card, windows_a_file=12):
 
 
 def test_plain_onnxruntime_names_the_same_class_on_real_recordings(recordings, monkeypatch, best):
-    windows = list(real_windows(recordings, Classifier(SAMPLE_MODEL).card))
+    windows = list(real_windows(recordings, Classifier(CWRU_MODEL).card))
     assert len(windows) > 1000
-    session = onnxruntime.InferenceSession(SAMPLE_MODEL)
+    session = onnxruntime.InferenceSession(CWRU_MODEL)
     plain = [session.run(None, {"samples": each[None, None]})[0].argmax() for each in windows]
     for path in native_paths()[:-1]:
         monkeypatch.setenv(VARIABLE, path)
-        classifier = Classifier(SAMPLE_MODEL)
+        classifier = Classifier(CWRU_MODEL)
         assert classifier.kernels.path == path
         ours = [classifier.predict(window).argmax() for window in windows]
         assert np.equal(ours, plain).mean() >= 0.995

@@ -16,6 +16,7 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
         ("onnxruntime", "x86_64", "1.19.2", "1.20.0"),
         ("pyuff", "aarch64", "2.4.4", "2.4.5"),
         ("paho-mqtt", "aarch64", "2.1.0", "2.2.0"),
+        ("typer", "aarch64", "0.17.4", "0.18.0"),
     ],
 )
 def test_the_oldest_release_allowed_is_the_first_that_works(name, machine, unfit, fit):

@@ -1,13 +1,14 @@
 """`edgediag demo`."""
 
 import sys
-from itertools import takewhile
 from typing import Annotated
 
 import typer
 
 from edgediag.cli.options import JsonOption
 from edgediag.errors import UsageError
+
+_TIMING_S = 0.2
 
 
 def command(
@@ -20,7 +21,7 @@ def command(
         typer.Option(min=1, max=65535, metavar="N", help="The port for --web, 8080 by default."),
     ] = None,
 ) -> None:
-    """Watch a simulated motor's baseline being learned, and then its bearing fail."""
+    """Watch a network and the built-in diagnosis find a simulated motor's failing bearing."""
     if web and as_json:
         raise UsageError("--web has no --json. Its page serves overview.json instead.")
     if port is not None and not web:
@@ -52,17 +53,26 @@ def _show_motor(as_json: bool) -> None:
     from edgediag.cli.interrupts import stop_requests
     from edgediag.cli.output import print_line, print_note
     from edgediag.cli.rendering import show_stream
-    from edgediag.pipeline.demo import FAULT, ONSET_S, RPM, SETTINGS, SOURCE, SPEED_UP, demo_frames
-    from edgediag.pipeline.monitor import Monitor
+    from edgediag.host.bench import bench
+    from edgediag.host.sample import SAMPLE_MODEL
+    from edgediag.pipeline.demo import ONSET_S, SOURCE, SPEED_UP, demo_events
+    from edgediag.pipeline.events import WindowEvent
+    from edgediag.sources.virtual.port import FAULT, RPM
 
     say = print_note if as_json else print_line
     say(f"A simulated motor at {RPM} rpm is healthy for {ONSET_S:g} s, then fails: {FAULT}.")
-    paced = sys.stdout.isatty() and not as_json
-    if paced:
-        say(f"Time runs {SPEED_UP} times as fast.")
+    say(f"Its board sends three axes through a pseudo-terminal, {SPEED_UP} times as fast as life.")
+    say("An INT8 LMAFCNN judges each window of 1024 samples, beside the built-in diagnosis.")
     with stop_requests() as stopped:
-        frames = takewhile(lambda _: not stopped(), demo_frames(paced=paced))
-        show_stream(Monitor(SETTINGS).follow(frames, SOURCE), title=SOURCE, as_json=as_json)
+        events = demo_events(SAMPLE_MODEL, stopped)
+        if not (as_json or sys.stdout.isatty()):
+            events = (each for each in events if not isinstance(each, WindowEvent))
+        show_stream(events, title=SOURCE, as_json=as_json)
+    speed = bench(SAMPLE_MODEL, seconds=_TIMING_S)
+    say(
+        f"The network takes {speed.p50_ms:.3f} ms a window, or {speed.us_per_mflop:.1f} us an "
+        f"MFLOP, on {speed.runs_on}."
+    )
     if not as_json:
-        say("The diagnosis learned from this simulator too, so real machines are harder.")
-        say("Next: edgediag analyze FILE.wav")
+        say("Both have learned from this simulator, so real machines are harder.")
+        say("Next: edgediag train simulated, or with a sensor edgediag setup")

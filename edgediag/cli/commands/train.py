@@ -27,7 +27,7 @@ def command(
         typer.Argument(
             metavar="DATA",
             help="A manifest CSV (path,label), a folder with one subfolder a label, "
-            "or a name from `edgediag dataset list`.",
+            "a name from `edgediag dataset list`, or simulated.",
         ),
     ],
     arch: Annotated[

@@ -1,4 +1,4 @@
-/* The fused block of docs/formats.md, apart from onnxruntime and from any one processor. */
+/* The fused block of README.md, apart from onnxruntime and from any one processor. */
 #ifndef EDGEDIAG_BLOCK_H
 #define EDGEDIAG_BLOCK_H
 

@@ -1,7 +1,7 @@
 /* The Head operator: the many tiny operators that end a network, as one list of steps.
  *
  * Each costs onnxruntime more to dispatch than to compute. Steps address one space of floats: the
- * constants, then the input, then each step's result in turn. docs/formats.md specifies them.
+ * constants, then the input, then each step's result in turn. README.md specifies them.
  */
 #ifndef EDGEDIAG_HEAD_H
 #define EDGEDIAG_HEAD_H

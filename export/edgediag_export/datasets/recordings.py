@@ -13,8 +13,10 @@ from edgediag.signal.rates import MAX_RATE_HZ, MIN_RATE_HZ
 from edgediag.signal.units import conversion
 from edgediag.sources.channels import resolve_channels
 from edgediag.sources.files import Recording, read
+from edgediag.sources.settings import SIMULATED
 from edgediag_export.datasets.listing import list_entries
 from edgediag_export.datasets.manifest import Entry
+from edgediag_export.datasets.simulated import simulated_recordings
 
 # A rate that was measured from a file's times is seldom quite the nominal one.
 _RATE_TOLERANCE = 0.01
@@ -73,8 +75,15 @@ def load_recordings(
     `channel` takes the place of a manifest's column. `channels` is how many a model needs, and by
     default as many as are named.
     """
+    if str(data) == SIMULATED and not data.exists():
+        for name, label, recording in simulated_recordings():
+            # A model of one channel will be run on every axis.
+            for axis in [channel] if channel or (channels or 1) > 1 else recording.channels:
+                yield _labelled(Entry(Path(name), label), recording, axis, channels)
+        return
     for entry in list_entries(data):
-        yield _load(entry, channel or entry.channel, channels)
+        chosen = channel or entry.channel
+        yield _labelled(entry, read(entry.path, chosen), chosen, channels)
 
 
 def distinct(recordings: Iterable[LabelledRecording]) -> Iterator[LabelledRecording]:
@@ -94,8 +103,9 @@ def distinct(recordings: Iterable[LabelledRecording]) -> Iterator[LabelledRecord
             )
 
 
-def _load(entry: Entry, channel: str | None, count: int | None) -> LabelledRecording:
-    recording = read(entry.path, channel)
+def _labelled(
+    entry: Entry, recording: Recording, channel: str | None, count: int | None
+) -> LabelledRecording:
     rate_hz = _rate_hz(entry, recording)
     if count is None:
         count = 1 if channel is None or channel in recording.channels else channel.count(",") + 1

@@ -6,7 +6,7 @@
     output    = pool(leaky(affine(features) + residual_scale * gate * residual))
     mean      = output averaged over time
 
-Every part is optional. docs/formats.md specifies how a block is stored.
+Every part is optional. The kernels' README.md specifies how a block is stored.
 """
 
 import math

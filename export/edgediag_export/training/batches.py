@@ -61,7 +61,8 @@ class WindowSampler:
 
     def _shifted(self, window: Float32Array) -> Float32Array:
         centred = window - window.mean(-1, keepdims=True)
-        return np.roll(centred, self._rng.integers(self._window), -1)
+        shifted: Float32Array = np.roll(centred, self._rng.integers(self._window), -1)
+        return shifted
 
 
 def augmented(

@@ -7,6 +7,7 @@ from edgediag.errors import DataError, UsageError
 from edgediag.inference.card import MAX_CHANNELS
 from edgediag.inference.classes import UNKNOWN
 from edgediag.signal.rates import check_rate
+from edgediag.sources.settings import SIMULATED
 from edgediag_export.datasets.labels import healthy_classes, name_key
 from edgediag_export.datasets.recordings import LabelledRecording, distinct
 from edgediag_export.datasets.windows import CutRecording, count_skipped, cut
@@ -57,7 +58,9 @@ class Corpus:
         specimens = {recording.specimen for recording in self.recordings}
         of_specimens = "" if None in specimens else f" of {len(specimens)} specimens"
         seconds = sum(self.windows_by_label.values()) * self.window / self.rate_hz
-        return f"{len(self.recordings)} recordings{of_specimens}, {seconds:.1f} s in all"
+        simulated = all(each.name.startswith(f"{SIMULATED} ") for each in self.recordings)
+        kind = "simulated recordings" if simulated else "recordings"
+        return f"{len(self.recordings)} {kind}{of_specimens}, {seconds:.1f} s in all"
 
 
 def prepare(

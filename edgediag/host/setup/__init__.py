@@ -1,0 +1,1 @@
+"""From a wired sensor to a service's config: finding it, trying it, and writing the files."""
