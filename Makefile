@@ -8,8 +8,10 @@ DEMO := .venv-demo
 DEV := .venv
 KERNELS := edgediag/inference/kernels
 LIBRARY := $(KERNELS)/libedgediag_kernels.so
+SPI := edgediag/sources/spi
+SPI_READER := $(SPI)/edgediag-spi
 
-.PHONY: demo test system-test lint environment kernels wheels clean
+.PHONY: demo test system-test guide-test lint environment kernels wheels clean
 
 demo: $(DEMO)/installed kernels
 	$(DEMO)/bin/edgediag demo
@@ -23,6 +25,10 @@ test: lint kernels
 system-test: $(DEV)/installed
 	$(DEV)/bin/pytest --exitfirst --verbose tests/system/deployment.py
 
+# Installs edgediag afresh and trains, as a reader would.
+guide-test: $(DEV)/installed
+	TORCH="$(TORCH)" $(DEV)/bin/pytest --verbose tests/system/reader.py
+
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check
 	$(DEV)/bin/ruff format --check
@@ -32,17 +38,20 @@ lint: $(DEV)/installed
 environment: $(DEV)/installed
 
 # Without a compiler, edgediag runs on onnxruntime's own operators.
-kernels: $(if $(shell command -v $(firstword $(CC))),$(LIBRARY))
+kernels: $(if $(shell command -v $(firstword $(CC))),$(LIBRARY) $(SPI_READER))
 
 # For aarch64 and x86-64, with the kernels inside, so that a device needs no compiler.
 wheels: $(DEV)/installed
 	.ci/wheels $(abspath $(DEV))/bin/python "$(EDGEDIAG_CI_CACHE)" dist
 
 clean:
-	rm -rf $(DEMO) $(DEV) $(LIBRARY) build dist
+	rm -rf $(DEMO) $(DEV) $(LIBRARY) $(SPI_READER) build dist
 
 $(LIBRARY): $(wildcard $(KERNELS)/*.c $(KERNELS)/*.h) $(KERNELS)/build.py
 	$(PYTHON) $(KERNELS)/build.py
+
+$(SPI_READER): $(SPI)/reader.c $(SPI)/build.py $(wildcard firmware_bridge/src/*.[ch])
+	$(PYTHON) $(SPI)/build.py
 
 # The demo has its own environment, so that it runs on just what a device installs.
 $(DEMO)/installed: pyproject.toml
