@@ -13,7 +13,7 @@ import atheris
 with atheris.instrument_imports(include=["edgediag.sources.files"]):
     from edgediag.errors import DataError
     from edgediag.signal.frames import Gap
-    from edgediag.sources.files.table import open_table
+    from edgediag.sources.files import open_recording
 
 # Random bytes seldom make a table, so most inputs are edits of one of these.
 TABLES = [
@@ -48,7 +48,7 @@ def edited(data: bytes) -> bytes:
 def check(data: bytes, path: Path) -> None:
     path.write_bytes(edited(data))
     try:
-        with open_table(path) as reader:
+        with open_recording(path) as reader:
             for block in reader.blocks:
                 if not isinstance(block, Gap) and block.shape[1:] != (len(reader.channels),):
                     raise AssertionError("A block does not match the channels.")

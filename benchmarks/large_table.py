@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgediag.sources.files.table import open_table
+from edgediag.sources.files import open_recording
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.memory import peak_megabytes
@@ -49,7 +49,7 @@ def main() -> None:
         for megabytes in options.megabytes:
             write_table(path, megabytes, options.style)
             start = time.perf_counter()
-            with open_table(path) as reader:
+            with open_recording(path) as reader:
                 for _ in reader.blocks:
                     pass
             read = time.perf_counter()

@@ -46,7 +46,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         (*files, summary), period = record(Path(folder), options.seconds)
-        runs = [read(Path(folder, each["path"])).samples[:, 0] for each in files]
+        runs = [read(Path(folder, each["path"])).samples[:, 0] for each in files if "path" in each]
     counts = [np.round(each / G_PER_COUNT).astype(np.int32) for each in runs]
     unreported = sum(int(np.count_nonzero(np.diff(each) % period != 1)) for each in counts)
     lost = sum(int(after[0] - before[-1] - 1) % period for before, after in pairwise(counts))

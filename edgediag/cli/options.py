@@ -102,7 +102,7 @@ AxesOption = Annotated[
     typer.Option(
         "--axes",
         metavar="N",
-        help="Channels of an audio input, or axes in a serial line that holds a whole buffer.",
+        help="Channels of an audio input, or axes in a line that holds several samples.",
     ),
 ]
 ReportOption = Annotated[

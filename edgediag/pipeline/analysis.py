@@ -85,6 +85,7 @@ def analyze(
     machine: Machine | MachineGiven | Settings | None = None,
     *,
     rate: float | None = None,
+    axes: int | None = None,
     **settings: Any,
 ) -> Analysis:
     """Diagnose a file, a `Recording`, or `[n]` or `[n, channels]` samples at `rate` Hz.
@@ -94,7 +95,7 @@ def analyze(
     monitor, source = Monitor(machine, learns=False, **settings), "samples"
     items: Iterable[Frame | Gap]
     if isinstance(signal, str | os.PathLike):
-        source, items = str(signal), file_frames(signal, rate, monitor.settings.channel)
+        source, items = str(signal), file_frames(signal, rate, monitor.settings.channel, axes)
     else:
         items = signal.frames(rate) if isinstance(signal, Recording) else [frame_of(signal, rate)]
     return analyze_frames(items, monitor, source)

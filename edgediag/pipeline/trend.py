@@ -70,6 +70,7 @@ def follow_trend(
     settings: Settings,
     *,
     rate: float | None = None,
+    axes: int | None = None,
     on_state: Callable[[StateEvent], None] = lambda _: None,
     notify: Callable[[str], None] = lambda _: None,
 ) -> Trend:
@@ -85,7 +86,7 @@ def follow_trend(
     seconds, told, grounds = 0.0, 0, _NEVER_RAN
     for path, taken in [*((path, None) for path in undated), *ordered]:
         try:
-            analysis = analyze(path, settings, rate=rate)
+            analysis = analyze(path, settings, rate=rate, axes=axes)
             measurement = _standing_for(analysis, path)
         except EdgediagError as error:
             skipped[path] = error

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array
+from edgediag.signal.repeats import LEAST_SHARE, is_repeated
 
 CLIPPED_SHARE = 0.02
 STUCK_SHARE = 0.25
@@ -36,6 +37,8 @@ class SensorFault(StrEnum):
     CLIPPED = "clipped"
     RAMP = "ramp"
     PULSES = "pulses"
+    REPEATED = "repeated"
+    WRAPPED = "wrapped"
     # One window cannot show the rest.
     SETTLING = "sensor_settling"
     TOO_QUIET = "too_quiet"
@@ -53,6 +56,10 @@ REMEDIES = {
     "Choose the sensor's channel.",
     SensorFault.PULSES: "The signal jumps between two levels, like a tachometer's pulses, and does "
     "not vibrate. Choose the sensor's channel, or check its cable.",
+    SensorFault.REPEATED: "Each value is repeated, so the sensor is slower than the sample rate. "
+    "Read it only when it has a new sample, and set it to a higher rate.",
+    SensorFault.WRAPPED: "Negative values wrap round to the top of the range. Read the sensor's "
+    "counts as signed numbers.",
     SensorFault.SETTLING: "The sensor's offset is moving, as after power-up or a blow.",
     SensorFault.TOO_QUIET: "There is far too little vibration for the running machine. Check that "
     "the sensor has not come loose.",
@@ -97,10 +104,14 @@ def _channel_fault(samples: Float32Array) -> SensorFault | None:
         return SensorFault.CLIPPED
     if often_repeats and _longest_run(samples) >= STUCK_SHARE * len(samples):
         return SensorFault.FLAT
+    if repeats >= LEAST_SHARE * len(samples) and is_repeated(samples):
+        return SensorFault.REPEATED
     steps = len(samples) - 1 - repeats
     rises = np.count_nonzero(samples[1:] > samples[:-1])
     if min(rises, steps - rises) <= RAMP_REVERSAL_SHARE * steps:
         return SensorFault.RAMP
+    if not passing and _is_wrapped(samples, low, high):
+        return SensorFault.WRAPPED
     # A window may hold only one of a tachometer's pulses: flat on top and, unlike a step, ending.
     if two_levels and min(above, below) >= max(_SHORTEST_PULSE, 2 * passing):
         upper = samples > 0.5 * high + 0.5 * low
@@ -150,6 +161,15 @@ def is_pulse_train(samples: NDArray[np.floating[Any]]) -> bool:
     narrow = np.count_nonzero(level > 0.35) < _SHORTEST_PULSE * len(starts)
     alike = peaks.std() < (0.15 if narrow else 0.06) * peaks.mean()
     return bool(even.mean() > 0.85 and alike and np.median(periods) > 2)
+
+
+def _is_wrapped(samples: Float32Array, low: float, high: float) -> bool:
+    """Whether samples at both ends of their range crowd its edges, as if cut apart at zero."""
+    upper = samples > 0.5 * high + 0.5 * low
+    depths = samples[~upper] - low, high - samples[upper]
+    if np.count_nonzero(np.diff(upper)) < 2 * _FEWEST_PULSES or min(map(np.ptp, depths)) == 0:
+        return False
+    return any(np.median(each) < 0.3 * each.max() for each in depths)
 
 
 def _only_flickers(samples: Float32Array) -> bool:

@@ -7,6 +7,7 @@ an axis, and the checks on each window say what is wrong with it.
 import re
 from collections.abc import Sequence
 from enum import StrEnum, auto
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,7 @@ def roles_of(
     rows = samples[:_COMPARED_ROWS].astype(np.float64)
     rows = rows[(np.abs(rows) < _LARGEST).all(axis=1)]
     references, several = _scaled(rows[:, calibrated]), len(vibration_axes(roles)) > 1
+    axes = [at for at in vibration_axes(roles) if names_an_axis(names[at])]
     for at, column in enumerate(rows.T):
         if roles[at] not in (Role.VIBRATION, Role.SPECTRUM):
             continue
@@ -112,6 +114,10 @@ def roles_of(
             twin = names[at].partition(" [")[0] in (names[axis] for axis in calibrated)
             if twin or (_scaled(column) @ references > 0.995).any():
                 roles[at] = Role.DERIVED
+        # Beside named axes, a count or an interval has no unit and never swings below zero.
+        apart = len(axes) > 1 and at not in axes and not units[at] and len(column)
+        if apart and roles[at] is not Role.DERIVED and words[at] and (column >= 0).all():
+            roles[at] = Role.OTHER
     return tuple(roles)
 
 
@@ -166,6 +172,14 @@ def words_of(name: str) -> str:
 def names_acceleration(name: str) -> bool:
     """Whether a name says that this is an accelerometer."""
     return bool(_ACCELERATION.search(words_of(name)))
+
+
+@lru_cache(maxsize=1024)
+def names_an_axis(name: str) -> bool:
+    """Such as `x`, `accY`, `az2` or `accelerometer[0]`."""
+    words = words_of(name)
+    indexed = name.endswith("]") and words[-1:].isdigit() and _ACCELERATION.search(words)
+    return bool(indexed or re.search(r"(\b|\ba|acc|el)[xyz]\b", words))
 
 
 def time_of_day(samples: Values) -> slice | None:

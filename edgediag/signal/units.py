@@ -138,6 +138,10 @@ def sensor_unit(text: str) -> str:
 def split_unit(heading: str) -> Heading:
     """A heading's name and its unit. Brackets that hold no unit of ours stay in the name."""
     heading = " ".join(heading.split())
+    if indexed := re.fullmatch(r"([^\[\]]+)(\[\d+\])", heading):
+        name, unit = split_unit(indexed[1])
+        if unit:
+            return Heading(name + indexed[2], unit)
     for found in _BRACKETED.finditer(heading):
         unit = symbol_of(found[0])
         # In `Acc (H)` and `Acc (min)`, neither is a unit of time.

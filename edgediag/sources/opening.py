@@ -43,7 +43,7 @@ class Source:
         self._feed = (
             Capture(device, settings.name, notify=notify, wait=wait)
             if settings.file is None or paced or piped
-            else _Playback(settings.file, settings.rate_hz, channel)
+            else _Playback(_recording(settings.file, settings, channel))
         )
 
     @property
@@ -99,8 +99,8 @@ class _Playback:
 
     waited_s = 0.0
 
-    def __init__(self, path: Path, rate_hz: float | None, channel: str | None) -> None:
-        self._frames = file_frames(path, rate_hz, channel)
+    def __init__(self, frames: Iterator[Frame | Gap]) -> None:
+        self._frames = frames
         self.ended = False
 
     def poll(self, timeout_s: float = 0) -> list[Frame | Gap]:
@@ -118,8 +118,8 @@ class _PacedRecording:
 
     can_wait = True
 
-    def __init__(self, path: Path, rate_hz: float | None, channel: str | None) -> None:
-        self._path, self._rate_hz, self._channel = path, rate_hz, channel
+    def __init__(self, frames: Callable[[], Iterator[Frame | Gap]]) -> None:
+        self._frames = frames
         self._items: Iterator[Frame | Gap] = iter(())
         self._due_s = 0.0
 
@@ -138,18 +138,22 @@ class _PacedRecording:
         self._items = iter(())
 
     def _pieces(self) -> Iterator[Frame | Gap]:
-        for item in file_frames(self._path, self._rate_hz, self._channel):
+        for item in self._frames():
             if isinstance(item, Gap):
                 yield item
             else:
                 yield from item.pieces(round(READ_TIMEOUT_S * item.rate_hz))
 
 
+def _recording(path: Path, settings: SourceSettings, channel: str | None) -> Iterator[Frame | Gap]:
+    return file_frames(path, settings.rate_hz, channel, settings.axes)
+
+
 def _device(settings: SourceSettings, channel: str | None, wait: bool, notify: Notify) -> Device:
     if settings.file is not None and is_pipe(settings.file):
-        return PipeDevice(settings.file, settings.rate_hz, reopens=wait)
+        return PipeDevice(settings.file, settings, reopens=wait)
     if settings.file is not None:
-        return _PacedRecording(settings.file, settings.rate_hz, channel)
+        return _PacedRecording(partial(_recording, settings.file, settings, channel))
     # Imported on demand, since each needs libraries that the others do not.
     if settings.audio is not None:
         from edgediag.sources.audio import AudioDevice

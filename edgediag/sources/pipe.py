@@ -15,6 +15,7 @@ from edgediag.sources.device import (
 from edgediag.sources.files import frames_of
 from edgediag.sources.files.formats import pipe_reader
 from edgediag.sources.files.pipe import Pipe
+from edgediag.sources.settings import SourceSettings
 
 
 class PipeDevice:
@@ -25,8 +26,8 @@ class PipeDevice:
 
     can_wait = True
 
-    def __init__(self, path: Path, rate_hz: float | None, *, reopens: bool) -> None:
-        self._path, self._rate_hz = path, rate_hz
+    def __init__(self, path: Path, settings: SourceSettings, *, reopens: bool) -> None:
+        self._path, self._rate_hz, self._axes = path, settings.rate_hz, settings.axes
         self._ending = DeviceLostError if reopens else DeviceEndedError
         self._thread: threading.Thread | None = None
         self._backlog = Backlog()
@@ -63,7 +64,9 @@ class PipeDevice:
         self._failure = self._ending(f"The writer has closed {self._pipe.name}.")
         try:
             with self._pipe:
-                for item in frames_of(pipe_reader(self._pipe), self._rate_hz, self._pipe.name):
+                for item in frames_of(
+                    pipe_reader(self._pipe, self._axes), self._rate_hz, self._pipe.name
+                ):
                     self._backlog.put([item], wait=True)
         except Exception as error:  # It is raised again on the thread that reads.
             self._failure = error

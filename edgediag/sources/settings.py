@@ -18,6 +18,12 @@ def is_simulated(port: str) -> bool:
     return port.partition(":")[0] == SIMULATED and not Path(port).is_symlink()
 
 
+def check_axes(axes: int | None, most: int = 1024) -> None:
+    """Refuse a number of axes that no source has."""
+    if axes is not None and not 1 <= axes <= most:
+        raise UsageError(f"{axes} axes cannot be used. Give 1 to {most}.", setting="axes")
+
+
 @dataclass(frozen=True, kw_only=True)
 class SourceSettings:
     """One of `port`, `audio`, `iio`, `spi` and `file`, from the command line or a config."""
@@ -36,7 +42,7 @@ class SourceSettings:
     unit: str | None = None
     """Takes the place of the source's own unit."""
     axes: int | None = None
-    """Channels to capture from an audio input, or interleaved in a serial line of many samples."""
+    """Channels to capture from an audio input, or interleaved in a line of many samples."""
 
     def __post_init__(self) -> None:
         if sum(getattr(self, each) is not None for each in SOURCE_KINDS) != 1:
@@ -51,10 +57,7 @@ class SourceSettings:
             raise UsageError(
                 f"A baud rate of {self.baud} cannot be used. Try 115200.", setting="baud"
             )
-        if self.axes is not None and not 1 <= self.axes <= MAX_AXES:
-            raise UsageError(
-                f"{self.axes} axes cannot be used. Give 1 to {MAX_AXES}.", setting="axes"
-            )
+        check_axes(self.axes, MAX_AXES)
         if self.sensitivity is not None and not 0 < self.sensitivity < math.inf:
             raise UsageError(
                 f"A sensitivity of {self.sensitivity:g} cannot be used. Give the number that the "

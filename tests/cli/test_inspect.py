@@ -23,6 +23,7 @@ def test_a_recording(edgediag, tmp_path):
             "lost_samples": 0,
             "first_channel": 0,
             "why_no_rate": None,
+            "left_out": [],
         }
     ]
     assert "1: ch1, 1,000 NaN" in edgediag("inspect", "a.wav").stdout

@@ -15,6 +15,7 @@ def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A recording.")],
     machine: dict[str, Any],
     rate: options.RateOption = None,
+    axes: options.AxesOption = None,
     report: options.ReportOption = None,
     force: options.ForceOption = False,
     as_json: options.JsonOption = False,
@@ -28,7 +29,7 @@ def command(
     settings = Settings.of(**machine)
     if report is not None:
         prepare_report(report, file, force=force)
-    analysis = analyze(file, settings, rate=rate)
+    analysis = analyze(file, settings, rate=rate, axes=axes)
     show_analysis(analysis, as_json=as_json)
     if report is not None:
         from edgediag.reports.pages import write_analysis_report

@@ -8,6 +8,7 @@ import typer
 
 from edgediag.cli.options import (
     AxesChoiceOption,
+    AxesOption,
     HopOption,
     JsonOption,
     ModelOption,
@@ -23,6 +24,7 @@ def command(
     ],
     model: ModelOption = None,
     rate: RateOption = None,
+    axes: AxesOption = None,
     channel: AxesChoiceOption = None,
     unit: UnitOption = None,
     hop: HopOption = None,
@@ -54,7 +56,7 @@ def command(
     def events_of(path: Path) -> Iterator[Event]:
         frames = (
             each.calibrated(told_unit) if told_unit and isinstance(each, Frame) else each
-            for each in file_frames(path, rate, channel)
+            for each in file_frames(path, rate, channel, axes)
         )
         if classifier:
             yield from run(frames, classifier, source=str(path), channel=channel, hop=hop)

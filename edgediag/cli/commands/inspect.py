@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgediag.cli.options import JsonOption
+from edgediag.cli.options import AxesOption, JsonOption
 
 if TYPE_CHECKING:
     from edgediag.sources.files.survey import Survey
@@ -18,6 +18,7 @@ def command(
             metavar="FILE", readable=False, help="A recording, a machine's .toml or an .onnx model."
         ),
     ],
+    axes: AxesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Describe a recording, give a machine's forcing frequencies, or check a model."""
@@ -29,15 +30,17 @@ def command(
 
         show_machine(Machine.load(path), as_json=as_json)
         return
-    show = _show_model if path.suffix.lower() in MODEL_SUFFIXES else _show_recording
-    show(path, as_json)
+    if path.suffix.lower() in MODEL_SUFFIXES:
+        _show_model(path, as_json)
+    else:
+        _show_recording(path, axes, as_json)
 
 
-def _show_recording(path: Path, as_json: bool) -> None:
+def _show_recording(path: Path, axes: int | None, as_json: bool) -> None:
     from edgediag.cli.output import print_facts, print_json
     from edgediag.sources.files.survey import survey
 
-    for found in survey(path):
+    for found in survey(path, axes):
         if as_json:
             print_json(found)
         else:
@@ -64,6 +67,7 @@ def _facts(found: "Survey") -> dict[str, str]:
         "Samples": f"{found.samples:,}{duration}",
         "Gaps": f"{found.gaps:,}{lost}" if found.gaps else "",
         "Channels": "\n".join(channels),
+        "Left out": ", ".join(found.left_out),
     }
 
 

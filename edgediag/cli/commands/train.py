@@ -52,7 +52,9 @@ def command(
     rate: Annotated[
         float | None,
         typer.Option(
-            metavar="HZ", help="The model's sample rate. Default: the lowest of the recordings'."
+            metavar="HZ",
+            help="The model's sample rate, and that of files which state none. Default: the lowest "
+            "of the recordings'.",
         ),
     ] = None,
     channel: ChannelOption = None,
@@ -136,7 +138,9 @@ def command(
         recipe = replace(recipe, clean_share=1.0)
     if scaling:
         recipe = replace(recipe, scaling=scaling.value)
-    recordings = load_recordings(data, channel=channel, channels=start.channels if start else None)
+    recordings = load_recordings(
+        data, channel=channel, channels=start.channels if start else None, rate_hz=rate
+    )
     corpus = (
         prepare_for(start, recordings, healthy or None)
         if start

@@ -18,6 +18,7 @@ def command(
     machine: dict[str, Any],
     alarms: dict[str, Any],
     rate: options.RateOption = None,
+    axes: options.AxesOption = None,
     report: options.ReportOption = None,
     force: options.ForceOption = False,
     as_json: options.JsonOption = False,
@@ -32,7 +33,9 @@ def command(
     if report is not None:
         prepare_report(report, force=force)
     view = TrendView(as_json=as_json)
-    trend = follow_trend(folder, settings, rate=rate, on_state=view.show, notify=print_note)
+    trend = follow_trend(
+        folder, settings, rate=rate, axes=axes, on_state=view.show, notify=print_note
+    )
     view.show(trend.summary)
     if report is not None:
         from edgediag.reports.pages import write_trend_report

@@ -57,6 +57,8 @@ CAUSE_CODES = {
     "too_quiet": 36,
     "signal_changed": 37,
     "muffled": 38,
+    "repeated": 39,
+    "wrapped": 60,
     "stalled": 40,
     "starting": 41,
     "device": 42,

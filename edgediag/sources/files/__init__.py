@@ -1,9 +1,10 @@
 """Recordings on disk: whole, or as frames in constant memory."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, UsageError
 from edgediag.signal.frames import Frame, Gap
 from edgediag.signal.rates import check_rate
-from edgediag.signal.roles import Role, roles_of
+from edgediag.signal.repeats import exact_repeats
+from edgediag.signal.roles import Role, roles_of, vibration_axes
 from edgediag.sources.channels import named_channels
 from edgediag.sources.files.formats import RECORDING_SUFFIXES, open_format
 from edgediag.sources.files.pipe import is_pipe
 from edgediag.sources.files.reader import PROBE_ROWS, Reader, first_stretch
+from edgediag.sources.settings import check_axes
 
 __all__ = [
     "MODEL_SUFFIXES",
@@ -31,6 +34,7 @@ __all__ = [
 
 MODEL_SUFFIXES = frozenset({".onnx", ".pt", ".pth"})
 _CHOICES_SHOWN = 12
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +76,17 @@ class Recording:
         return frames_of(reader, rate_hz, "The recording")
 
 
-def open_readers(path: str | os.PathLike[str]) -> AbstractContextManager[Sequence[Reader]]:
-    """Open a file, with one reader for each set of channels that share a rate and a length."""
+def open_readers(
+    path: str | os.PathLike[str], axes: int | None = None
+) -> AbstractContextManager[Sequence[Reader]]:
+    """Open a file, with one reader for each set of channels that share a rate and a length.
+
+    `axes` is for a table whose lines each hold several samples, and do not say of how many axes.
+    """
     path = Path(path)
+    check_axes(axes)
     if is_pipe(path):
-        return open_format(path)
+        return open_format(path, axes)
     if not path.exists():
         raise DataError(f"There is no file {path}.")
     if path.is_dir():
@@ -89,13 +99,15 @@ def open_readers(path: str | os.PathLike[str]) -> AbstractContextManager[Sequenc
         raise DataError(
             f"{path} is a model, not a recording. Give it as the model.", setting="model"
         )
-    return open_format(path)
+    return open_format(path, axes)
 
 
 @contextmanager
-def open_recording(path: str | os.PathLike[str], channel: str | None = None) -> Iterator[Reader]:
+def open_recording(
+    path: str | os.PathLike[str], channel: str | None = None, axes: int | None = None
+) -> Iterator[Reader]:
     """Open a recording. `channel` is needed only where not all share a rate and a length."""
-    with open_readers(path) as readers:
+    with open_readers(path, axes) as readers:
         yield readers[0] if len(readers) == 1 else _reader_of(channel, readers, path)
 
 
@@ -122,9 +134,11 @@ def _reader_of(channel: str | None, readers: Sequence[Reader], path: object) -> 
     return owners[indices[0]]
 
 
-def read(path: str | os.PathLike[str], channel: str | None = None) -> Recording:
+def read(
+    path: str | os.PathLike[str], channel: str | None = None, axes: int | None = None
+) -> Recording:
     """Read a whole recording: every channel that has the rate and the length of `channel`."""
-    with open_recording(path, channel) as reader:
+    with open_recording(path, channel, axes) as reader:
         blocks = [np.empty((0, len(reader.channels)), np.float32)]
         gaps, rows = [], 0
         for block in reader.blocks:
@@ -145,10 +159,13 @@ def read(path: str | os.PathLike[str], channel: str | None = None) -> Recording:
 
 
 def file_frames(
-    path: str | os.PathLike[str], rate_hz: float | None = None, channel: str | None = None
+    path: str | os.PathLike[str],
+    rate_hz: float | None = None,
+    channel: str | None = None,
+    axes: int | None = None,
 ) -> Iterator[Frame | Gap]:
     """A recording as frames and gaps. `rate_hz` takes the place of the file's own rate."""
-    with open_recording(path, channel) as reader:
+    with open_recording(path, channel, axes) as reader:
         yield from frames_of(reader, rate_hz, path)
 
 
@@ -163,6 +180,12 @@ def frames_of(reader: Reader, rate_hz: float | None, path: object) -> Iterator[F
     check_rate(rate_hz)
     start, blocks = first_stretch(reader.blocks, len(reader.channels), reader.probe_rows)
     roles, position = roles_of(reader.channels, reader.units, start), 0
+    if (times := exact_repeats(start[:, vibration_axes(roles)])) > 1 and rate_hz >= times:
+        rate_hz, blocks = rate_hz / times, _every(times, blocks)
+        _log.warning(
+            f"{path} repeats each value {times} times, as when a sensor is polled too fast. It is "
+            f"read as {rate_hz:.8g} Hz."
+        )
     del start
     for block in blocks:
         if isinstance(block, Gap):
@@ -179,3 +202,14 @@ def frames_of(reader: Reader, rate_hz: float | None, path: object) -> Iterator[F
                 roles=roles,
             )
             position += len(block)
+
+
+def _every(times: int, blocks: Iterator[Float32Array | Gap]) -> Iterator[Float32Array | Gap]:
+    skip = 0
+    for block in blocks:
+        if isinstance(block, Gap):
+            yield replace(block, lost_samples=block.lost_samples and block.lost_samples // times)
+            continue
+        if len(block) > skip:
+            yield block[skip::times]
+        skip = (skip - len(block)) % times

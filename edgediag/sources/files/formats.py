@@ -19,16 +19,21 @@ class _Format(NamedTuple):
     """Imported on demand, so that no command waits for readers that it does not use."""
     suffixes: tuple[str, ...]
     signature: bytes | None = None
+    is_table: bool = False
+    """Whether its rows may hold several samples, so that its opener takes the number of axes."""
 
 
 _SOUND = _Format("wav:open_wav", (".wav", ".flac"), rb"(?s)(RIFF|RIFX|RF64)....WAVE|fLaC")
-_TABLE = _Format("table:open_table", (".csv", ".tsv", ".txt", ".dat"))
+_TABLE = _Format("table:open_table", (".csv", ".tsv", ".txt", ".dat"), is_table=True)
 _FORMATS = (
     _SOUND,
     _TABLE,
     _Format("matlab:open_matlab", (".mat",), rb"MATLAB \d\.\d MAT-file"),
     _Format("numpy_arrays:open_numpy", (".npy", ".npz"), rb"\x93NUMPY"),
-    _Format("edge_impulse:open_edge_impulse", (".json",), rb'\s*\{\s*"(protected|payload)"'),
+    _Format("json_records:open_json", (".json", ".jsonl", ".ndjson"), rb'\s*\[?\s*\{\s*"', True),
+    _Format("hdf5:open_hdf5", (".h5", ".hdf5"), rb"\x89HDF\r\n"),
+    _Format("workbook:open_workbook", (".xlsx",), is_table=True),
+    _Format("packed:open_gzip", (".gz",), rb"\x1f\x8b\x08", is_table=True),
     _Format("lvm:open_lvm", (".lvm",), rb"LabVIEW Measurement"),
     _Format("tdms:open_tdms", (".tdms",), rb"(?s)TDSm.\0"),
     _Format("uff:open_uff", (".uff", ".unv", ".uff58"), rb"    -1 *\r?\n +(58b?|151|164)\s"),
@@ -37,20 +42,21 @@ RECORDING_SUFFIXES = frozenset(suffix for each in _FORMATS for suffix in each.su
 
 
 @contextmanager
-def open_format(path: Path) -> Iterator[list[Reader]]:
+def open_format(path: Path, axes: int | None = None) -> Iterator[list[Reader]]:
     """Open a file with the reader of its format."""
     if is_pipe(path):
         with Pipe(path) as pipe:
-            yield [pipe_reader(pipe)]
+            yield [pipe_reader(pipe, axes)]
         return
     with path.open("rb") as file:
         start = file.read(_START_BYTES)
     by_suffix = next((each for each in _FORMATS if path.suffix.lower() in each.suffixes), _TABLE)
-    with _resolve((_signed(start) or by_suffix).opener)(path) as opened:
+    kind = _signed(start) or by_suffix
+    with _resolve(kind.opener)(path, *[axes] * kind.is_table) as opened:
         yield [opened] if isinstance(opened, Reader) else opened
 
 
-def pipe_reader(pipe: Pipe) -> Reader:
+def pipe_reader(pipe: Pipe, axes: int | None = None) -> Reader:
     """That of WAV, the binary protocol or text, whichever comes through."""
     if not (start := pipe.start(_START_BYTES)):
         raise DataError(f"Nothing came through {pipe.name}. Check the program that writes to it.")
@@ -58,12 +64,13 @@ def pipe_reader(pipe: Pipe) -> Reader:
     if signed is _SOUND and start.startswith((b"RIFF", b"RF64")):
         reader: Reader = _resolve("wav:piped_wav")(pipe)
         return reader
-    if signed:
+    # JSON lines are read as they are from a port.
+    if signed and ".jsonl" not in signed.suffixes:
         raise DataError(
             f"Only WAV, text and the binary protocol can come through {pipe.name}. Save this as a "
             "file, and name that."
         )
-    return packets_reader(pipe) or _resolve("table:piped_table")(pipe)
+    return packets_reader(pipe) or _resolve("table:piped_table")(pipe, axes)
 
 
 def _signed(start: bytes) -> _Format | None:

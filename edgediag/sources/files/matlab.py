@@ -1,4 +1,4 @@
-"""MATLAB files up to version 7, through scipy. Version 7.3 is in `matlab_hdf5`."""
+"""MATLAB files up to version 7, through scipy. Version 7.3 is in `hdf5`."""
 
 import io
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ import numpy as np
 from edgediag.errors import DataError, needs_extra
 from edgediag.signal.roles import Role
 from edgediag.sources.files.clocks import role_of_trace, signals_of
+from edgediag.sources.files.hdf5 import hdf5_variables
 from edgediag.sources.files.limits import check_size, reading
 from edgediag.sources.files.matlab_elements import HEADER_BYTES, checked_variables
-from edgediag.sources.files.matlab_hdf5 import hdf5_variables
 from edgediag.sources.files.reader import Reader
 from edgediag.sources.files.traces import Trace, readers_of
 from edgediag.sources.files.variables import Place, Variable, find_traces

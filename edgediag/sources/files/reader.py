@@ -36,6 +36,8 @@ class Reader:
     first_channel: int = 0
     """The index of `channels[0]`, in a file whose channels differ in rate or length."""
     probe_rows: int = PROBE_ROWS
+    left_out: tuple[str, ...] = ()
+    """The columns of a table that hold numbers and are no channel, each with the reason."""
 
 
 def first_stretch(

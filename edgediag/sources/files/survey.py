@@ -25,11 +25,12 @@ class Survey(Struct, frozen=True, kw_only=True, tag="recording"):
     lost_samples: int
     first_channel: int
     why_no_rate: str | None
+    left_out: tuple[str, ...]
 
 
-def survey(path: Path) -> list[Survey]:
+def survey(path: Path, axes: int | None = None) -> list[Survey]:
     """Read through each set of channels that share a rate and a length."""
-    with open_readers(path) as readers:
+    with open_readers(path, axes) as readers:
         return [_survey(reader) for reader in readers]
 
 
@@ -64,4 +65,5 @@ def _survey(reader: Reader) -> Survey:
         lost_samples=lost_samples,
         first_channel=reader.first_channel,
         why_no_rate=reader.why_no_rate or None,
+        left_out=reader.left_out,
     )

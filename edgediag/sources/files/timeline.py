@@ -16,6 +16,7 @@ from edgediag.arrays import Float32Array, Float64Array
 from edgediag.errors import DataError
 from edgediag.signal.frames import Gap
 from edgediag.signal.rates import MAX_RATE_HZ, MIN_RATE_HZ
+from edgediag.sources.exact_clock import exact_step
 from edgediag.sources.files.reader import PROBE_ROWS
 
 CHANGING = "its times show a rate that changes along the way"
@@ -184,6 +185,7 @@ def _find_pace(ticks: _Ticks) -> tuple[_Pace, float] | None:
         and len(alike) >= 0.9 * len(steps)
         and alike.sum() >= np.minimum(steps, np.percentile(steps, 99, method="lower")).sum() / 2
     )
+    steady = steady or (not ticks.coarse and exact_step(ticks.times) is not None)
     span, times, rows = max(1, min(_REACH, len(ticks.times) // 5)), ticks.times, ticks.middles
     stretches = (times[span:] - times[:-span]) / (rows[span:] - rows[:-span])
     period = float(alike.mean() if steady else np.median(stretches))

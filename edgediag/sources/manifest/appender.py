@@ -11,7 +11,6 @@ from pathlib import Path
 
 from edgediag.atomic import check_writable, replacing
 from edgediag.errors import DataError, UsageError
-from edgediag.sources.charset import encoding_of
 from edgediag.sources.manifest.sheet import Sheet, as_text
 
 _NEW_HEADER = b"path,label,specimen\n"
@@ -89,13 +88,13 @@ class ManifestAppender:
             lines.append(self._ending)
         row = self._row(recording)
         content = "".join([*lines, row]).encode(errors="surrogateescape")
-        if unicode and not (content.isascii() and encoding_of(content) == "utf_8"):
-            # Without the mark, a spreadsheet would guess the encoding, and so would we.
+        if unicode and not content.isascii():
+            # Without the mark, a spreadsheet would guess the encoding.
             content = "\N{ZERO WIDTH NO-BREAK SPACE}".encode() + content
-        last: list[dict[str, str]] = []
+        after: list[dict[str, str]] = []
         with suppress(DataError):
-            last = [cells for _, cells in Sheet(self._path, content).rows()][len(before) :]
-        if row and [_filled(each) for each in last] != [self._row_cells(recording)]:
+            after = [_filled(cells) for _, cells in Sheet(self._path, content).rows()]
+        if row and after != [*map(_filled, before), self._row_cells(recording)]:
             raise DataError(
                 f"The row {row.strip()!r} would not read back from {self._path}. "
                 "Close any open double quote in it, and save it as CSV UTF-8."

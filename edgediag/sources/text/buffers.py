@@ -9,6 +9,9 @@ from edgediag.errors import UsageError
 from edgediag.signal.frames import BURST_PAUSE, Gap
 from edgediag.sources.text.cells import is_blank
 
+MIN_BUFFER_VALUES = 32
+"""A line with this many numbers and no names is hardly one instant."""
+
 
 class Buffers:
     """Buffers like those in `[lines, values]`. The logger's hold a power of two of samples."""
@@ -23,7 +26,7 @@ class Buffers:
                 "Correct the number of axes.",
                 setting="axes",
             )
-        if not axes and (self.samples.bit_count() != 1 or _alternates(first, self.axes)):
+        if not axes and (self.samples.bit_count() != 1 or interleaves(first, 2, self.axes)):
             raise UsageError(
                 f"Each line holds a buffer of {values:,} values, and does not say how many axes it "
                 "interleaves. Give the number of axes, and the sample rate in Hz.",
@@ -48,10 +51,22 @@ def values_of(line: str) -> Float64Array:
         return np.empty(0)
 
 
-def _alternates(lines: Float64Array, axes: int) -> bool:
-    """Whether odd and even samples differ in offset or level, as those of two sensors would."""
-    pairs = lines.reshape(-1, 2, axes)
+def interleaves(lines: Float64Array, period: int, axes: int = 1) -> bool:
+    """Whether every so many samples differ in offset or level, as another sensor's would."""
+    if lines.shape[1] % (period * axes):
+        return False
+    rounds = lines.reshape(-1, period, axes)
     with np.errstate(all="ignore"):
-        means, levels = pairs.mean(axis=0), pairs.std(axis=0)
-        apart = np.abs(means[0] - means[1]) > levels.mean(axis=0)
+        means, levels = rounds.mean(axis=0), rounds.std(axis=0)
+        apart = np.ptp(means, axis=0) > levels.mean(axis=0)
         return bool((apart | (levels.max(axis=0) > 2 * levels.min(axis=0))).any())
+
+
+def are_alike(columns: Float64Array) -> bool:
+    """Whether columns differ in offset and level by no more than one sensor's would by chance."""
+    columns = columns[np.isfinite(columns).all(axis=1)]
+    if len(columns) < 2:
+        return True
+    levels, chance = columns.std(axis=0), 8 / np.sqrt(len(columns))
+    spreads = np.ptp(levels), np.ptp(columns.mean(axis=0)) / 2
+    return bool(max(spreads) <= (0.2 + chance) * levels.mean())

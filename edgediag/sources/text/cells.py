@@ -4,6 +4,7 @@ import csv
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import date
 
 SPACES = " "
@@ -13,12 +14,15 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES)
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 """A number whose mark may be for decimals or for thousands."""
 
+MINUS = "\N{MINUS SIGN}"
+"""It is made a hyphen as text comes in, so that such numbers are read in bulk too."""
+
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 _OVER_RANGE = re.compile(r"[+-]?(?:∞|Infinity)")
 _MISSING = re.compile(r"|[+-]?(?:nan|inf|ovf)|n/?a|null|none|#[\w/]+[!?]?|#+|-+|\?", re.I)
 _REMARK = re.compile(r'[ \t"]*(?:#(?!N/A|NV|[A-Z/0]+[!?])|%|//)')
-_TYPESET = str.maketrans("\u2212\u2013\u2019", "--'")
+_TYPESET = str.maketrans("\u2013\u2019", "-'")
 _BOOKKEEPERS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
 _DATE = r"(?:\d{1,4}[-/., ]+(?:\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2})[-/., ]+\d{1,4}\.?"
 _STAMP = re.compile(
@@ -145,3 +149,15 @@ def _day(text: str) -> int | None:
         return date(*map(int, found.groups())).toordinal() if found else None
     except ValueError:
         return None
+
+
+def line_of(values: Iterable[object]) -> str:
+    """Values of any kind as a row between tabs."""
+    return "\t".join(
+        ""
+        if each is None
+        else " ".join(each.split()).replace('"', "")
+        if isinstance(each, str)
+        else str(each)
+        for each in values
+    )

@@ -10,14 +10,15 @@ from edgediag.arrays import Float32Array, Float64Array
 from edgediag.signal.frames import Gap
 from edgediag.signal.roles import NO_CHANNEL, Role, roles_of
 from edgediag.signal.units import Heading
-from edgediag.sources.text.buffers import Buffers, values_of
-from edgediag.sources.text.cells import is_blank
+from edgediag.sources.exact_clock import exact_step
+from edgediag.sources.text.buffers import MIN_BUFFER_VALUES, Buffers, values_of
+from edgediag.sources.text.cells import MINUS, is_blank
 from edgediag.sources.text.layout import Layout, distinct_names, find_layout
 from edgediag.sources.text.shapes import Shape, find_round, shape_of
+from edgediag.sources.text.unsigned import Unsigned, find_unsigned
 
 MAX_LINE_BYTES = 1 << 19
 """Three times the longest buffer that a NanoEdge logger prints."""
-_MIN_BUFFER_VALUES = 32
 _PROBE_ROWS = 512
 """Enough for a count of milliseconds to tick several times at 64 kHz."""
 _RECENT_LINES = 256
@@ -43,6 +44,7 @@ class TextDecoder:
         self._probe: list[Float64Array | Gap] = []
         self._signal: list[int] = []
         self._counter: _Counter | None = None
+        self._unsigned = Unsigned([])
         self._unreported = 0
         self.channels: tuple[str, ...] = ()
         self.units: tuple[str | None, ...] = ()
@@ -61,7 +63,7 @@ class TextDecoder:
         text = self._whole_lines(data)
         if b"ERR" in text:
             self.last_error = [self.last_error, *re.findall(rb"(?m)^ERR.*", text)][-1]
-        rest = iter(text.decode(errors="replace").split("\n"))
+        rest = iter(text.decode(errors="replace").replace(MINUS, "-").split("\n"))
         lines: list[str] = []
         while self._layout is None and (line := next(rest, None)) is not None:
             lines = self._recognise(line)
@@ -88,6 +90,8 @@ class TextDecoder:
         if self._layout is None or not probed:
             return
         rows, headings = np.concatenate(probed), self._layout.headings
+        self._unsigned = find_unsigned(rows, headings, "The board")
+        rows = self._unsigned.signed(rows)
         roles = roles_of([each.name for each in headings], [each.unit for each in headings], rows)
         # With nothing else to choose, the check on each window says what is wrong.
         signal = [at for at, role in enumerate(roles) if role not in NO_CHANNEL]
@@ -120,7 +124,11 @@ class TextDecoder:
             return []
         self.skipped_lines += 1
         self.last_unreadable = line.encode()
-        if len(shape.values) >= _MIN_BUFFER_VALUES and shape.is_bare:
+        if (
+            len(shape.values) >= MIN_BUFFER_VALUES
+            and shape.is_bare
+            and len(shape.values) != self._axes
+        ):
             before = self._recent[-1][0] if self._recent else ""
             self._recent = deque([(line, shape)], _RECENT_LINES)
             if not 0 < len(values := values_of(line)) == len(values_of(before)):
@@ -135,7 +143,9 @@ class TextDecoder:
                 return []
             recent = [each for each, _ in self._recent]
             header = recent[: -found[1]][-1:]
-            self._layout = find_layout(recent[-found[1] :], found[0], "", header=header)
+            self._layout = find_layout(
+                recent[-found[1] :], found[0], "", header=header, axes=self._axes
+            )
             lines = recent[-found[1] :][self._layout.first_line :] if self._layout else []
         self.skipped_lines -= len(lines)
         self._recent.clear()
@@ -172,15 +182,18 @@ class TextDecoder:
             return
         for part in self._counter.split(item) if self._counter else [item]:
             if isinstance(part, Gap):
+                self.samples_lost += 0 if part is item else part.lost_samples or 0
                 yield part
             else:
                 with np.errstate(over="ignore"):
-                    samples = part[:, self._signal].astype(np.float32, order="C")
+                    samples = self._unsigned.signed(part)[:, self._signal].astype(
+                        np.float32, order="C"
+                    )
                 yield samples
 
 
 class _Counter:
-    """A column that rises by a fixed whole step, and so shows how many lines went missing."""
+    """A column that rises by a fixed step, and so shows how many lines went missing."""
 
     def __init__(self, column: int, step: float) -> None:
         self._column, self._step = column, step
@@ -189,10 +202,8 @@ class _Counter:
     @classmethod
     def of(cls, rows: Float64Array, column: int) -> "_Counter | None":
         with np.errstate(all="ignore"):
-            steps = np.diff(rows[:, column])
-        step = float(np.median(steps)) if len(steps) else 0.0
-        exact = np.count_nonzero((steps != step) & (steps >= 0)) <= 0.01 * len(steps)
-        return cls(column, step) if exact and step >= 1 and step.is_integer() else None
+            step = exact_step(rows[:, column])
+        return cls(column, step) if step else None
 
     def split(self, rows: Float64Array | Gap) -> Iterator[Float64Array | Gap]:
         if isinstance(rows, Gap):

@@ -1,23 +1,35 @@
-"""How the lines of a port or a file are read and headed, decided from the first of them."""
+"""How the lines of a port or a file are read and headed, decided from the first of them.
+
+One rule chooses: every number on a line is read, or else stands in a column of text that is
+reported as left out. If its numbers change, such a column must have a heading of its own.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from edgediag.arrays import Float64Array
 from edgediag.errors import DataError
 from edgediag.signal.frames import Gap
-from edgediag.signal.roles import words_of
+from edgediag.signal.roles import NO_CHANNEL, Role, names_an_axis, role_of, words_of
 from edgediag.signal.units import Heading, split_unit, symbol_of
+from edgediag.sources.text.batches import find_batches
 from edgediag.sources.text.cells import SEPARATORS, SPACES, cells_of, filled, is_blank, is_value
 from edgediag.sources.text.labelled import Labelled
-from edgediag.sources.text.shapes import STAMP, Shape, headings_of
+from edgediag.sources.text.shapes import STAMP, Shape, headings_of, shape_of
 from edgediag.sources.text.table import Table
 
 _MONITOR_PREFIX = re.compile(rf"^\[?(?:{STAMP})\]?\s*(?:-?> )?")
-_SENSOR_COLUMN = re.compile(r"(sensor|device|node|channel|axis|type|tag)( (id|type|name))?")
-_MOST_SENSORS = 8
+_NAMES_KEY = re.compile(
+    r"(signal|legend|channel|sensor|column|header|name|label|field)s?( names?)?"
+)
+_VALUE_COLUMN = re.compile(r'(?i)(^|[,;\t])"?_?value"?($|[,;\t])')
+_UNITS_KEY = re.compile(r"(\w+ )?units?")
 # A boot message or a title has words too. Without separators, a header must have a usual name.
 _HEADER = re.compile(r"(?i).*([,;\t]|\b((a|g|gyro?)?_?[xyz]|ch\d+|t|time\w*|acc\w*)\b)")
 _REMARK_MARK = re.compile(r"(?i)^\s*(#|%|//|;(?!.*;))+ *((headers?|columns?)[:,] *)?(?=[^,;|\t])")
@@ -37,46 +49,88 @@ class Layout(NamedTuple):
     headings: list[Heading]
     first_line: int
     table: Table | None = None
+    left_out: tuple[str, ...] = ()
+    """The columns of text that hold numbers."""
+    names: tuple[str, ...] = ()
+    """Those of all a table's columns, text too, if it has a header."""
 
 
 def find_layout(
-    lines: list[str], cycle: list[Shape], source: object, *, header: list[str] | None = None
+    lines: list[str],
+    cycle: list[Shape],
+    source: object,
+    *,
+    header: list[str] | None = None,
+    axes: int | None = None,
 ) -> Layout | None:
     """`cycle` is the round of shapes that the lines keep to, or empty.
 
     A file's lines start with its header. A port gives any `header` apart, and is read strictly.
     """
-    strict = header is not None
     header = header and list(filter(_HEADER.match, header))
-    text = "".join(text for shape in cycle for text in shape.texts)
-    labelled = len(cycle) > 1 or (strict and bool(text))
+    layout = _as_table(lines, cycle, source, header) or _as_labelled(lines, cycle, header)
+    if layout is None:
+        return None
+
+    def first_rows() -> Float64Array:
+        # A parser remembers where it is.
+        parsed = deepcopy(layout.parse)(lines[layout.first_line :])
+        blocks = [each for each in parsed if isinstance(each, np.ndarray)]
+        return np.concatenate([np.empty((0, len(layout.headings))), *blocks])
+
+    if batches := find_batches(layout.headings, first_rows, axes):
+        parse = partial(batches.unfolded, layout.parse)
+        return layout._replace(parse=parse, headings=batches.headings)
+    return layout
+
+
+def _as_table(
+    lines: list[str], cycle: list[Shape], source: object, header: list[str] | None
+) -> Layout | None:
+    strict, text = header is not None, "".join(text for shape in cycle for text in shape.texts)
+    # A column of values belongs to whichever series its row names, however those take turns.
+    in_turns = len(cycle) > 1 and not any(map(_VALUE_COLUMN.search, lines[:_HEADER_LINES]))
+    labelled = in_turns or (strict and bool(text))
     table = None if labelled else Table.find(lines, source, strict=strict)
-    if table and (first := table.first_row(lines)) is not None:
-        if header is None:
-            first += _numbers_its_columns(lines[first], table)
-            headings = _table_headings(lines[:first], table, source)
-        else:
-            headings = _header(header, SPACES, table.width, table.columns)
-        # A column of text may change, where a label would not; but a colon makes it a label.
-        if headings or not re.search(r"\w.*[:=]|>", text):
-            named = headings_of(cycle) if text else []
-            unnamed = (
-                named if len(named) == len(table.columns) else [Heading()] * len(table.columns)
-            )
-            headings = [
-                Heading(name, "s" if column in table.stamps else unit)
-                for column, (name, unit) in zip(table.columns, headings or unnamed, strict=True)
-            ]
-            return Layout(table.parse, headings, first, table)
+    if not table or (first := table.first_row(lines)) is None or (table.hidden and cycle):
+        return None
+    if header is None:
+        first += _numbers_its_columns(lines[first], table)
+        headings = _table_headings(lines[:first], table, source)
+    else:
+        headings = _header(header, SPACES, table.width, table.columns)
+    # A column of text may change, where a label would not; but a colon makes it a label.
+    if not headings and re.search(r"\w.*[:=]|>", text):
+        return None
+    everything = _header(lines[:first], table.separator, table.width, range(table.width))
+    names = tuple(each.name for each in everything or ())
+    if any(not names or _holds_fractions(table.by_column[at]) for at in table.hidden):
+        return None
+    own = headings_of(cycle) if text else []
+    own = own if len(own) == len(table.columns) else [Heading()] * len(table.columns)
+    headings = [
+        Heading(name, "s" if column in table.stamps else unit or beside.unit)
+        for column, (name, unit), beside in zip(table.columns, headings or own, own, strict=True)
+    ]
+    left_out = (
+        (names[at] if names else "") or f"column {at + 1}"
+        for at in table.unread
+        if not symbol_of(table.by_column[at][0])
+    )
+    return Layout(table.parse, headings, first, table, tuple(left_out), names)
+
+
+def _holds_fractions(cells: Sequence[str]) -> bool:
+    return len({found for cell in cells for found in re.findall(r"\d[.,]\d+", cell)}) > 1
+
+
+def _as_labelled(lines: list[str], cycle: list[Shape], header: list[str] | None) -> Layout | None:
     if not cycle:
         return None
     parser = Labelled(cycle, lines)
     first = parser.first_row(lines) or 0
-    return Layout(
-        parser.parse,
-        _with_header(headings_of(parser.cycle), header or lines[:first], lines[first]),
-        first,
-    )
+    headings = _with_header(headings_of(parser.cycle), header or lines[:first], lines[first])
+    return Layout(parser.parse, headings, first)
 
 
 def _with_header(headings: list[Heading], above: list[str], line: str) -> list[Heading]:
@@ -87,11 +141,17 @@ def _with_header(headings: list[Heading], above: list[str], line: str) -> list[H
     for separator in SEPARATORS if unnamed else ():
         cells = cells_of(line, separator)
         columns = [at for at, cell in enumerate(cells) if re.search(r"\d", cell)]
+        # A cell may hold a list, whose numbers all stand under its name.
+        counts = [len(shape.values) if (shape := shape_of(cells[at])) else 0 for at in columns]
+        is_list = separator != SPACES and len(cells) > 1 and max(counts, default=0) > 3
+        if is_list and sum(counts) == len(headings):
+            columns = np.repeat(columns, counts).tolist()
         tries.insert(0, (separator, len(cells), columns, list(range(len(headings)))))
     for separator, width, columns, named in tries:
         if len(columns) == len(named) and (header := _header(above, separator, width, columns)):
-            for at, (name, unit) in zip(named, header, strict=True):
-                headings[at] = Heading(name, headings[at].unit or unit)
+            for at, column, (name, unit) in zip(named, columns, header, strict=True):
+                name += f"[{at - columns.index(column)}]" * (columns.count(column) > 1)
+                headings[at] = Heading(name, unit or headings[at].unit)
             break
     return headings
 
@@ -107,14 +167,8 @@ def _table_headings(above: list[str], table: Table, source: object) -> list[Head
     names = cells_of(last, table.separator)
     if table.separator != SPACES:  # A row may carry a remark that few others do.
         table.most_cells = max(table.width, filled(names))
-    for name, cells in zip(map(words_of, names), table.by_column, strict=False):
-        changes = sum(one != other for one, other in pairwise(cells))
-        identifies = _SENSOR_COLUMN.fullmatch(name) and (" " in name or cells[0][:1].isalpha())
-        if identifies and len(set(cells)) <= _MOST_SENSORS and 5 * changes > len(cells):
-            raise DataError(
-                f"{source} mixes the rows of several sensors, as its column {name!r} shows. "
-                "Save each sensor in columns of its own, or in a file of its own."
-            )
+    if headings := _keyed_header(above, table):
+        return headings
     if headings := _header(above, table.separator, table.width, table.columns):
         return headings
     firsts = [int(cell) for cell in table.by_column[0] if re.fullmatch(r"[0-9]{1,9}", cell)]
@@ -129,6 +183,24 @@ def _table_headings(above: list[str], table: Table, source: object) -> list[Head
             "commas marked both cells and decimals. Save it with semicolons or decimal points."
         )
     return None
+
+
+def _keyed_header(above: list[str], table: Table) -> list[Heading] | None:
+    """From rows that have one cell more than the data, since each starts with its key."""
+    width = max(map(filled, table.sample))
+    rows = [
+        cells for line in above if filled(cells := cells_of(line, table.separator)) == width + 1
+    ]
+    names = units = [""] * width
+    for key, *cells in rows:
+        # Under any other key, a time in second place or an axis past the end shows the shift.
+        timed = role_of(cells[0]) is Role.TIME and role_of(key) not in NO_CHANNEL
+        shifted = timed or (names_an_axis(cells[width - 1]) and not names_an_axis(key))
+        if _UNITS_KEY.fullmatch(words_of(key)):
+            units = cells
+        elif (_NAMES_KEY.fullmatch(words_of(key)) or shifted) and _is_names(cells[:width]):
+            names = cells
+    return [_heading(names[at], units[at]) for at in table.columns] if any(names) else None
 
 
 def _header(
@@ -170,7 +242,11 @@ def _cells_over(line: str, separator: str, width: int, columns: Sequence[int]) -
         if len(cells) <= columns[-1] or (exact and filled(cells) > width):
             continue
         over = [cells[column] for column in columns]
-        if (_is_units(over) or _is_names(over)) and not _SETTING.search(",".join(over)):
+        # As a setting does that has a number for each column, after its key.
+        overhangs = filled(cells) > columns[-1] + 1 and is_value(cells[filled(cells) - 1])
+        if (_is_units(over) or (_is_names(over) and not overhangs)) and not _SETTING.search(
+            ",".join(over)
+        ):
             return over
     return None
 

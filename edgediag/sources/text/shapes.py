@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from edgediag.signal.roles import Role, names_acceleration, role_of, words_of
-from edgediag.signal.units import Heading, split_unit, symbol_of
+from edgediag.signal.units import SENSOR_QUANTITIES, Heading, find_unit, split_unit, symbol_of
 
 AGREEING_LINES = 16
 """Boot messages hold stray numbers, so a few lines do not settle the round."""
@@ -25,7 +25,7 @@ POINTS = r"[-+\d.eE:;naif ]+"
 
 _TELEPLOT_LINES = 48
 _LONGEST_ROUND = 24
-_LONGEST_LABELLED = 1024
+_LONGEST_LABELLED = 8192
 _MARKUP = r"\x1b\[[\d;]*m|<\w+>"
 """A logger's colours, and its level such as `<inf>`."""
 # The digits in `ch1`, `m/s^2`, `MPU-6050` and `Sensor 2:` are part of a word.
@@ -153,6 +153,9 @@ def headings_of(cycle: list[Shape]) -> list[Heading]:
             label, unit = _label(labels[at])
             prefix, names = _names(_words(label) or title, end - at, "," in label or "/" in label)
             group = prefix or (group if names[0].casefold() in ("x", "y", "z") else "")
+            # A sensor's unit after the last of them is that of all.
+            closing = find_unit(units[end - 1])
+            unit = unit or (closing.symbol if closing and closing[1] in SENSOR_QUANTITIES else None)
             found += [(group, name, units[at + n] or unit) for n, name in enumerate(names)]
     return _qualified(found)
 

@@ -36,9 +36,6 @@ _ENOUGH_FRACTIONS = 50
 _MOST_SETTINGS = 4
 """A column with no more values than this may state a setting, such as a range of `2g`."""
 _GARBLED = re.compile(r"(?!\d{1,4}([-.])\d\d?\1\d)(?=.*[\s,;|])[\d\s.,;|eE+-]+")
-_HOLDS_NUMBER = re.compile(
-    r"(?:^[A-Z]?|[\s=(\[>]|(?<!\d):)[-+]?\d+(?:[.,]\d+)?(?:[a-zA-Z/²^]{1,4}2?)?(?:$|[\s,;)\]}§])"
-)
 _PRINTED = re.compile(r"[-+]?(?:[\d.,]+(?:[eE][-+]?\d+)?|nan|inf|ovf)", re.ASCII)
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 _NUMBERS = msgspec.json.Decoder(list[float])
@@ -60,6 +57,9 @@ class Table:
         self.stamps: dict[int | str, Stamps] = {
             at: Stamps() for at in self.columns if _mostly(is_stamp, self.by_column[at])
         }
+        unread = [at for at in range(self.width) if at not in self.columns]
+        self.unread = {at: count for at in unread if (count := _spellings(self.by_column[at]))}
+        """The columns of text that hold numbers, each with how many different ones."""
         self.decimal = ""
         # Naming every cell makes NumPy check their count, which `usecols` would not.
         self._record = np.dtype(
@@ -68,7 +68,7 @@ class Table:
 
     @classmethod
     def find(cls, lines: list[str], source: object, *, strict: bool = False) -> Self | None:
-        """The table that these lines start. None if it has no numbers, or would leave some out."""
+        """The table that these lines start. None if it has no numbers, or runs some together."""
         used = [line for line in lines if not is_blank(line) and not is_remark(line)]
         # What stands above the data, or below it, seldom has as many lines.
         later = [line for line in used if re.search(r"\d", line)]
@@ -80,11 +80,16 @@ class Table:
             return None
         width = Counter(map(len, rows)).most_common(1)[0][0]
         table = cls(separator, [cells for cells in rows if len(cells) == width], strict)
-        others = (cells for at, cells in enumerate(table.by_column) if at not in table.columns)
-        if not table.columns or any(map(_hides_samples, others)):
+        garbled = (_mostly(_is_garbled, table.by_column[at]) for at in table.unread)
+        if not table.columns or any(garbled):
             return None
         table.decimal = table._decimal_mark(source)
         return table
+
+    @property
+    def hidden(self) -> list[int]:
+        """The columns of text whose numbers change as samples do, like `X:0.12` and `0.12 g`."""
+        return [at for at, count in self.unread.items() if count > _MOST_SETTINGS]
 
     def first_row(self, lines: list[str]) -> int | None:
         """The line that starts the first run of rows, which only a line of words could end."""
@@ -223,10 +228,10 @@ def _is_garbled(cell: str) -> bool:
     return bool(_GARBLED.fullmatch(cell)) and not is_value(cell)
 
 
-def _hides_samples(cells: Sequence[str]) -> bool:
-    """Whether a column of text holds numbers that change, as `X:0.12` and `0.12 g` do."""
-    varied = len(set(cells)) > _MOST_SETTINGS
-    return _mostly(_is_garbled, cells) or (varied and _mostly(_HOLDS_NUMBER.search, cells))
+def _spellings(cells: Sequence[str]) -> int:
+    """How many different numbers a column holds, if most of its cells hold any."""
+    digits = [tuple(re.findall(r"\d+", cell)) for cell in cells]
+    return len(set(digits)) if _mostly(bool, digits) else 0
 
 
 def _is_one_column(sample: list[str], lines: list[str]) -> bool:

@@ -68,12 +68,16 @@ class LabelledRecording:
 
 
 def load_recordings(
-    data: Path, *, channel: str | None = None, channels: int | None = None
+    data: Path,
+    *,
+    channel: str | None = None,
+    channels: int | None = None,
+    rate_hz: float | None = None,
 ) -> Iterator[LabelledRecording]:
     """The recordings of `DATA`, one at a time.
 
     `channel` takes the place of a manifest's column. `channels` is how many a model needs, and by
-    default as many as are named.
+    default as many as are named. `rate_hz` is for files whose rate nothing states.
     """
     if str(data) == SIMULATED and not data.exists():
         for name, label, recording in simulated_recordings():
@@ -83,7 +87,10 @@ def load_recordings(
         return
     for entry in list_entries(data):
         chosen = channel or entry.channel
-        yield _labelled(entry, read(entry.path, chosen), chosen, channels)
+        recording = read(entry.path, chosen)
+        if not (recording.rate_hz or entry.rate_hz):
+            recording = replace(recording, rate_hz=rate_hz)
+        yield _labelled(entry, recording, chosen, channels)
 
 
 def distinct(recordings: Iterable[LabelledRecording]) -> Iterator[LabelledRecording]:
@@ -137,7 +144,8 @@ def _rate_hz(entry: Entry, recording: Recording) -> float:
     if rate_hz is None:
         why = f": {recording.why_no_rate}" if recording.why_no_rate else ""
         raise DataError(
-            f"{entry.path} does not state its rate{why}. Give it in a manifest's column named rate."
+            f"{entry.path} does not state its rate{why}. Give it in a manifest's column named "
+            "rate, or as the rate to train at."
         )
     if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         raise DataError(

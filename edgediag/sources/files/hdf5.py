@@ -1,4 +1,4 @@
-"""The variables of a version 7.3 MAT file, which is HDF5. Arrays stay on disk until sliced."""
+"""The variables of an HDF5 file, as a version 7.3 MAT file is. Arrays stay on disk until sliced."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from edgediag.errors import needs_extra
+from edgediag.sources.files.clocks import signals_of
 from edgediag.sources.files.limits import MAX_UNPACKED_BYTES, check_nesting, check_size, reading
-from edgediag.sources.files.variables import Place, Variable
+from edgediag.sources.files.reader import Reader
+from edgediag.sources.files.traces import readers_of
+from edgediag.sources.files.variables import MAX_COLUMNS, Place, Variable, find_traces
 
-_KIND = "a MATLAB 7.3 file"
+_KIND = "an HDF5 or MATLAB 7.3 file"
 _LONGEST_TEXT = 1 << 16
 _NUMBERS = ("double", "single", "int", "uint")
 
@@ -30,6 +33,28 @@ def hdf5_variables(path: Path) -> Iterator[list[Variable]]:
         yield variables
 
 
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[list[Reader]]:
+    """Open a plain HDF5 file."""
+    with hdf5_variables(path) as variables:
+        with reading(path, _KIND):
+            signals = signals_of(find_traces(variables, path))
+        yield readers_of(signals, path, _KIND)
+
+
+def _attributes(place: Place, attributes: Any, of_group: bool) -> Iterator[Variable]:
+    """As variables in a group, or beside a dataset and named after it."""
+    for name, value in attributes.items():
+        array = np.asarray(value)
+        own = (*place, name) if of_group else (*place[:-1], f"{place[-1]}_{name}")
+        if array.dtype.kind in "SUO" and array.size <= MAX_COLUMNS:
+            texts = [e.decode(errors="replace") if isinstance(e, bytes) else e for e in array.flat]
+            # Only a matrix has a name for each column, so no other can take them for its own.
+            yield (*place[:-1], name) if len(texts) > 1 else own, list(map(str, texts))
+        elif array.size == 1:
+            yield own, array
+
+
 class _Walk:
     def __init__(self, h5py: Any, file: Any, path: Path) -> None:
         self._h5py, self._file, self._path = h5py, file, path
@@ -40,6 +65,8 @@ class _Walk:
     def leaves(self, place: Place, node: Any, depth: int) -> Iterator[Variable]:
         self._nodes += 1
         check_nesting(self._path, self._nodes, depth)
+        if "MATLAB_class" not in node.attrs:
+            yield from _attributes(place, node.attrs, isinstance(node, self._h5py.Group))
         if isinstance(node, self._h5py.Group):
             for name in node:
                 # Other kinds of link can lead out of the file.
@@ -62,6 +89,8 @@ class _Walk:
         elif kind == "char" and node.size <= _LONGEST_TEXT:
             rows = np.atleast_2d(node[()].T).astype("<u2")
             yield place, [row.tobytes().decode("utf-16-le", "replace") for row in rows]
+        elif not kind and node.dtype.names:
+            yield from (((*place, name), node[name]) for name in node.dtype.names)
         elif not kind or kind.startswith(_NUMBERS):
             yield place, node
 
