@@ -1,8 +1,8 @@
 """The alarm state on runs to failure, on machines at work and on simulated days.
 
-    python benchmarks/monitoring.py [ims] [femto] [plant] [day] [wear]
+    python benchmarks/monitoring.py [ims] [femto] [growth] [plant] [day] [wear]
 
-The first three need EDGEDIAG_RECORDINGS. docs/figures.md describes each part.
+The first four need EDGEDIAG_RECORDINGS. docs/figures.md describes each part.
 """
 
 import os
@@ -57,6 +57,41 @@ def femto() -> None:
                 trend = follow_trend(Path(folder), Settings.of(**given))
                 states = (each.status.state for each in trend.snapshots)
                 print(f"FEMTO {path.stem}, given {name}: {periods(states)}")
+
+
+def bounds(name: str, trend, left_s) -> tuple[float, list[float]]:
+    """Print and give how often the time to act held, and each one's share of the time left."""
+    raised = [(each, s) for each, s in zip(trend.snapshots, left_s, strict=True) if each.standing]
+    times_s = [
+        [f.act_within_s for f in e.findings if f.act_within_s is not None] for e, _ in raised
+    ]
+    shares = [min(own) / max(s, 1) for own, (_, s) in zip(times_s, raised, strict=True) if own]
+    held = sum(each <= 1 for each in shares) / len(raised)
+    print(
+        f"{name}: {len(shares)} of {len(raised)} raised snapshots have a time. It held in "
+        f"{held:.0%} of all, and its median was {np.median(shares):.2f} of the time left."
+    )
+    return held, shares
+
+
+def growth() -> None:
+    told = {"rpm": 2000, "orders": "7.09,8.91,4.20,0.443", "unit": "g"}
+    trend = follow_trend(recordings() / "ims_run_to_failure", Settings.of(**told))
+    left_s = [(trend.snapshots[-1].time - each.time).total_seconds() for each in trend.snapshots]
+    runs = [bounds("IMS", trend, left_s)]
+    for path in sorted((recordings() / "femto_runs_to_failure").glob("*.npz")):
+        run = np.load(path)
+        with TemporaryDirectory() as folder:
+            for at_s, snapshot in zip(run["seconds"], run["milli_g"] / 1000, strict=True):
+                name = f"{folder}/{1_700_000_000 + at_s}.wav"
+                soundfile.write(name, snapshot, int(run["rate_hz"]), "FLOAT")
+            told = {"rpm": float(run["rpm"]), "geometry": "13,3.5,25.6", "unit": "g"}
+            trend = follow_trend(Path(folder), Settings.of(**told))
+        runs.append(bounds(path.stem, trend, run["seconds"][-1] - run["seconds"]))
+    evenly = [np.quantile(shares, np.linspace(0, 1, 101)) for _, shares in runs]
+    print(
+        f"All: held in {np.mean([held for held, _ in runs]):.1%}, median {np.median(evenly):.3f}."
+    )
 
 
 def readings(samples, rate_hz, **settings):
@@ -141,6 +176,6 @@ def wear() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ims, femto, plant, day, wear)}
+    parts = {part.__name__: part for part in (ims, femto, growth, plant, day, wear)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from msgspec import Struct, structs
 
 from edgediag.diagnosis.faults import BEARING_FAULTS, FAULTS, INSPECT, Fault
+from edgediag.durations import duration
 
 
 class Limit(StrEnum):
@@ -39,6 +40,7 @@ SEVERITIES = (None, *Severity)
 """In rising order. None is not known."""
 Key = tuple[str, str | None]
 
+_AT_ONCE_S = 600
 _URGENCIES = {
     Severity.EARLY: " at the next planned stop, and measure every week until then.",
     Severity.ADVANCED: " within the next weeks, and measure every day until then.",
@@ -78,6 +80,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The `Limit` that a vibration passes, or the kind of a sensor fault."""
     measure_db: float | None = None
     """Its own size, on a scale that stays the same from one reading to the next."""
+    act_within_s: float | None = None
+    """While it stands: a cautious time in which to act, from how fast it has grown."""
+    measure_again_s: float | None = None
+    """In its place, while there is too little history for that."""
 
     @property
     def key(self) -> Key:
@@ -110,6 +116,12 @@ class Finding(Struct, frozen=True, kw_only=True):
         if not self.confirmed:
             return "Measure again within a week, and compare."
         remedy = FAULTS[self.fault].remedy if self.fault in FAULTS else INSPECT
+        if (within_s := self.act_within_s) is not None:
+            soon = f" within {duration(within_s)} of running, to judge by how fast it has grown."
+            return remedy + (_URGENCIES[Severity.SEVERE] if within_s < _AT_ONCE_S else soon)
+        if self.measure_again_s and self.severity is not Severity.SEVERE:
+            again = duration(self.measure_again_s)
+            return f"{remedy}. How fast it grows is not yet known: look again in {again}."
         return remedy + _URGENCIES[self.severity]
 
 

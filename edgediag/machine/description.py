@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from copy import copy
+from copy import copy, deepcopy
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,6 +72,9 @@ class Machine:
         self.power_kw = checked_power(power_kw)
         self.zones: Zones | None = None
         self.directions = listed.directions(directions or {})
+        self.repairs: tuple[datetime, ...] = ()
+        self.document: dict[str, Any] = {}
+        """What its file holds, if it has one."""
         self._named_shafts: tuple[Shaft, ...] = ()
         # Kept with its setting's name, since a power that comes later may choose another class.
         self._zones_given = None if zones is None else (zones, "zones")
@@ -89,7 +93,7 @@ class Machine:
         zones = options.pop("zones", None)
         more = cls(**options)
         if isinstance(machine, Machine):
-            whole = copy(machine)
+            whole = machine
         elif path := description_file(machine):
             whole = cls._loaded(path, more.power_kw, own_zones=zones is None)
         else:
@@ -97,13 +101,23 @@ class Machine:
             whole = cls()
             whole._zones_given = machine, "machine"
             parse_zones(machine, "machine", more.power_kw)
+        if zones is not None:
+            more._zones_given = zones, "zones"
+        return whole.overlaid(more)
+
+    @classmethod
+    def of_document(cls, document: dict[str, Any], name: str) -> Self:
+        """From what a description's file would hold."""
+        return cls._of_document(document, Path(name), None)
+
+    def overlaid(self, more: "Machine") -> "Machine":
+        """With whatever `more` says in place of its own."""
+        whole = copy(self)
         if more.rpm or more.rpm_range:
             whole.rpm = whole.rpm_range = None
         if more.bearings or more.sleeves:
             whole.bearings = whole.sleeves = ()
         vars(whole).update({key: value for key, value in vars(more).items() if value})
-        if zones is not None:
-            whole._zones_given = zones, "zones"
         whole._settle()
         return whole
 
@@ -152,10 +166,16 @@ class Machine:
 
     @classmethod
     def _loaded(cls, path: Path, power_kw: float | None, *, own_zones: bool = True) -> Self:
-        """The file's class is held only against the power that counts, and only if it is used."""
         document = read_toml(path, "machine description")
+        return cls._of_document(document, path, power_kw, own_zones=own_zones)
+
+    @classmethod
+    def _of_document(
+        cls, document: dict[str, Any], path: Path, power_kw: float | None, *, own_zones: bool = True
+    ) -> Self:
+        """The file's class is held only against the power that counts, and only if it is used."""
         try:
-            top, parts = read_tables(document, path)
+            top, parts = read_tables(deepcopy(document), path)
             machine = cls(
                 name=top.name or path.stem,
                 rpm=top.rpm,
@@ -173,6 +193,8 @@ class Machine:
             )
             if own_zones and (zones := top.limits or top.iso_class) is not None:
                 machine._zones_given = zones, "limits" if top.limits else "class"
+            dates = top.repaired if isinstance(top.repaired, list | tuple) else [top.repaired]
+            machine.document, machine.repairs = document, tuple(map(repair_time, dates))
             machine._named_shafts = parts.shafts
             machine.bearings = numbered(*machine.bearings, *parts.bearings)
             machine.sleeves += numbered(*parts.sleeves)
@@ -190,6 +212,18 @@ def description_file(machine: MachineGiven) -> Path | None:
     if isinstance(machine, os.PathLike):
         return Path(machine)
     return Path(str(machine)) if str(machine).casefold().endswith(".toml") else None
+
+
+def repair_time(given: object) -> datetime:
+    """In local time, as the times in snapshots' names are. A date alone is its first moment."""
+    try:
+        time = datetime.fromisoformat(str(given))
+    except ValueError as error:
+        raise UsageError(
+            f"{given!r} is no date. Give the year first, as in 2024-03-01 or 2024-03-01T14:30:00.",
+            setting="repaired",
+        ) from error
+    return time.astimezone().replace(tzinfo=None) if time.tzinfo else time
 
 
 def _speed_range(given: Numbers) -> tuple[float, float]:

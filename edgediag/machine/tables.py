@@ -35,6 +35,8 @@ class MachineTable(Table, frozen=True, kw_only=True):
     vanes: _Parts | None = None
     belt: str | tuple[float | _Numbers, ...] | None = None
     directions: dict[str, str] | None = None
+    repaired: Any = ()
+    """Dates, each perhaps with a time."""
 
 
 class _ShaftTable(Table, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from edgediag.errors import DataError
 from edgediag.monitoring.alarms import Act, Alarms
 from edgediag.monitoring.baseline import Baseline
 from edgediag.monitoring.earlier_formats import from_format_1, from_format_2
+from edgediag.monitoring.growth import Course
 from edgediag.monitoring.stops import Stops
 from edgediag.signal.segments import Axis
 
@@ -20,6 +21,7 @@ class Memory(Struct, kw_only=True):
     baseline: Baseline = field(default_factory=Baseline)
     alarms: Alarms = field(default_factory=Alarms)
     stops: Stops = field(default_factory=Stops)
+    course: Course = field(default_factory=Course)
     since_reset_s: float | None = None
     """While a repair is being checked, how long the machine has run since."""
 
@@ -37,6 +39,7 @@ class Memory(Struct, kw_only=True):
         sound = [] if relearn else self.baseline.sound_bands()
         self.baseline.bands, self.alarms = sound, Alarms()
         self.stops = Stops(longest_s=0 if relearn else self.stops.longest_s)
+        self.course = Course()
         self.since_reset_s = 0 if sound else None
         if not sound:
             self.baseline = Baseline()

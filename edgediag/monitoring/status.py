@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from itertools import groupby
 
 from edgediag.diagnosis.findings import SENSOR_FAULT, Finding
 from edgediag.diagnosis.limits import times
@@ -104,16 +105,22 @@ def _raised(alarms: Alarms, *, several_axes: bool) -> Status | None:
         return None
     findings = alarms.findings()
     names = " and ".join(dict.fromkeys(each.words for each in findings if each.named))
-    sentences = [f"The signs are those of {names}."] * bool(names)
+    told = [(findings[0].channel, f"The signs are those of {names}.")] * bool(names)
     limits = [e for e in alarms.listed() if e.standing and not e.finding.named]
     showing = [each.finding for each in limits if each.shown == each.finding]
-    sentences += (
-        text for each in showing or findings[:1] for text in each.evidence if showing or not names
+    told += (
+        (each.channel, " ".join(each.evidence))
+        for each in showing or findings[:1]
+        if showing or not names
     )
+    # Each figure follows the name of its own axis.
+    sentences = [
+        f"On {channel}: " * bool(channel and several_axes) + " ".join(text for _, text in run)
+        for channel, run in groupby(told, lambda each: each[0])
+    ]
     sentences += [NOT_NOW] * (bool(names) and NOT_NOW in findings[0].evidence)
     sentences += [_LATCHED] * any(each.latched for each in alarms.listed())
-    where = f"On {findings[0].channel}: " if findings[0].channel and several_axes else ""
-    return Status(alarms.standing.state, alarms.standing.cause, where + " ".join(sentences))
+    return Status(alarms.standing.state, alarms.standing.cause, " ".join(sentences))
 
 
 def _after_a_reset(reading: Reading, memory: Memory) -> Iterator[str]:

@@ -4,7 +4,9 @@ import math
 import os
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
 from statistics import median_low
 from typing import Any
 
@@ -16,7 +18,7 @@ from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.levels import OVERALL
 from edgediag.diagnosis.measurement import Figures, Measurement, leading
 from edgediag.diagnosis.verdict import Grounds, Votes
-from edgediag.errors import DataError
+from edgediag.errors import DataError, EdgediagError
 from edgediag.machine.description import Machine, MachineGiven
 from edgediag.monitoring.sensing import conflict
 from edgediag.pipeline.events import Summary
@@ -29,6 +31,7 @@ from edgediag.signal.segments import Segment
 from edgediag.sources.files import Recording, file_frames
 
 Signal = str | os.PathLike[str] | Recording | ArrayLike
+_COURSE_POINTS = 200
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,6 +51,8 @@ class Analysis:
     """The unbroken signal that led up to it."""
     loudest: Measurement | None
     """The second that stands for the recording in a trend."""
+    course: tuple[tuple[float, tuple[Figures, ...]], ...] = ()
+    """The figures over its seconds, thinned to the loudest of each stretch."""
 
     @property
     def verdict(self) -> str:
@@ -92,13 +97,30 @@ def analyze(
 
     The keywords are the options of the command, such as `rpm`, `bearing`, `unit` and `channel`.
     """
-    monitor, source = Monitor(machine, learns=False, **settings), "samples"
+    given = machine if isinstance(machine, Settings) else Settings.of(machine, **settings)
+    if isinstance(signal, str | os.PathLike) and (carried := _carried_machine(Path(signal))):
+        given = replace(given, machine=carried.overlaid(given.machine))
+    monitor, source = Monitor(given, learns=False), "samples"
     items: Iterable[Frame | Gap]
     if isinstance(signal, str | os.PathLike):
         source, items = str(signal), file_frames(signal, rate, monitor.settings.channel, axes)
     else:
         items = signal.frames(rate) if isinstance(signal, Recording) else [frame_of(signal, rate)]
     return analyze_frames(items, monitor, source)
+
+
+def _carried_machine(path: Path) -> Machine | None:
+    """The one that a waveform of the service describes."""
+    if path.suffix.lower() != ".wav" or not path.is_file():
+        return None
+    from edgediag.sources.files.wav import description_of
+
+    try:
+        told = dict(description_of(path).machine)
+        whole = Machine.of_document(told.pop("description", {}), told.pop("name", ""))
+        return Machine.given(whole, **told) if told or whole.document else None
+    except (EdgediagError, TypeError, AttributeError):  # Its reader says what is wrong with a file.
+        return None
 
 
 def analyze_frames(items: Iterable[Frame | Gap], monitor: Monitor, source: str) -> Analysis:
@@ -135,6 +157,7 @@ def analyze_frames(items: Iterable[Frame | Gap], monitor: Monitor, source: str) 
         examination=examination,
         excerpt=excerpt,
         loudest=highlights.loudest,
+        course=tuple(highlights.course),
     )
 
 
@@ -147,12 +170,14 @@ class _Highlights:
         self._clearest: dict[str, tuple[float, Examination, tuple[Segment, ...]]] = {}
         self._latest: tuple[Examination | None, tuple[Segment, ...]] = None, ()
         self.loudest: Measurement | None = None
+        self.course: list[tuple[float, tuple[Figures, ...]]] = []
 
     def add(self, events: Events) -> None:
         for snapshot in events:
             if isinstance(snapshot, Snapshot) and snapshot.reading:
                 self._add_measurement(snapshot.reading.measurement)
                 self._add_examination(snapshot)
+                self._add_figures(snapshot.reading.measurement.start_s, snapshot.figures)
 
     def telling(
         self, last: Snapshot, findings: tuple[Finding, ...]
@@ -174,6 +199,16 @@ class _Highlights:
             clarity = (finding.probability or 0) + examination.seconds / 100
             if clarity >= self._clearest.get(finding.fault, (0,))[0]:
                 self._clearest[finding.fault] = clarity, examination, self._latest[1]
+
+    def _add_figures(self, start_s: float, figures: tuple[Figures, ...]) -> None:
+        self.course.append((start_s, figures))
+        if len(self.course) > 2 * _COURSE_POINTS:
+            stretch_s = start_s / _COURSE_POINTS
+            stretches = groupby(self.course, lambda each: each[0] // stretch_s)
+            self.course = [
+                max(run, key=lambda each: max(axis.rms or 0 for axis in each[1]))
+                for _, run in stretches
+            ]
 
     def _add_measurement(self, measurement: Measurement) -> None:
         if self.loudest and measurement.seconds < self.loudest.seconds / 2:

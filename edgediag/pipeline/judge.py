@@ -15,6 +15,7 @@ from edgediag.inference.voting import unknown
 from edgediag.machine.description import Machine
 from edgediag.monitoring.alarms import LATCHING_S, UNSURE_RAISING_S, standing_findings
 from edgediag.monitoring.comparable import could_show
+from edgediag.monitoring.growth import Growth
 from edgediag.monitoring.learning import Learner
 from edgediag.monitoring.memory import Memory
 from edgediag.monitoring.reading import Reading
@@ -35,6 +36,7 @@ class Judge:
     def __init__(self, machine: Machine, rules: Rules, memory: Memory) -> None:
         self._machine, self._rules, self._memory = machine, rules, memory
         self._learner = Learner(rules)
+        self._growth = Growth(memory.course, snapshots=rules.snapshots)
         self._clean_s = 0.0
         self._latest: Snapshot | None = None
 
@@ -61,6 +63,7 @@ class Judge:
         judged, faults = could_show(reading, signs, votes), _sensor_findings(reading)
         clean = not (reading.stopped or faults or any(each.confirmed for each in seen))
         self._clean_s = self._clean_s + reading.counts_s if clean else 0
+        self._growth.add(reading, signs.figures, seen, now)
         if reading.run is Run.RUNNING:
             lowered = replace(signs, limits=rules.limits.lowered())
             memory.alarms.move(
@@ -180,7 +183,11 @@ class Judge:
         signs: Signs | None = None,
     ) -> Snapshot:
         alarms, bands = self._memory.alarms, self._memory.baseline.bands
-        listed = alarms.listed()
+        timed = self._growth.timed([each.finding for each in alarms.listed() if each.standing])
+        listed = tuple(
+            structs.replace(each, finding=timed.pop(0)) if each.standing else each
+            for each in alarms.listed()
+        )
         # A severity is the table's to give, once it has lasted.
         ungraded = (structs.replace(each, severity=None) for each in seen)
         absences = {

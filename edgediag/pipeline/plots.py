@@ -16,9 +16,13 @@ from edgediag.diagnosis.measurement import Figures
 from edgediag.diagnosis.order_spectra import PADDING, peak_offset
 from edgediag.diagnosis.owners import Forcing, Owners
 from edgediag.diagnosis.velocity import HIGH_HZ, LOW_HZ, mm_s_factor
+from edgediag.machine.description import Machine
 from edgediag.machine.forcing import STRIKES, Source
 
 MARKED_HARMONICS = 4
+_MARKED_SIDEBANDS = 3
+# A line stands this far above the spectrum around it, which the skirt of a taller one does not.
+_OVER_ITS_SURROUNDINGS, _SURROUNDING_BINS = 2.0, 5
 _SHOWN_ORDERS = 10.5
 # Noise alone stays low on a scale that reaches this far, and so does not look like lines.
 _LEAST_PERCENT = 20
@@ -51,6 +55,13 @@ class Mark:
     """The one that names it. Its multiples are then marked too."""
     of_bearing: bool
     part: str
+    spacing_hz: float = 0
+    """Of the sidebands of a gear that is named."""
+
+    def sidebands_hz(self, top_hz: float) -> list[float]:
+        """Those to draw."""
+        steps = range(-_MARKED_SIDEBANDS, _MARKED_SIDEBANDS + 1) if self.spacing_hz else ()
+        return [hz for n in steps if n and 0 < (hz := self.hz + n * self.spacing_hz) <= top_hz]
 
     def multiples_hz(self, top_hz: float) -> list[float]:
         """Those to draw."""
@@ -109,11 +120,13 @@ def spectra_of(
         _as_found(examination.lines.owners, findings),
     )
     rpm = examination.rpm or axis.rpm
-    marks = _marks(examination.lines.owners, findings) if rpm else []
+    marks = _marks(examination.lines.owners, findings, examination.machine) if rpm else []
     shaft_hz = rpm / 60 if rpm else None
     # The marks of many bearings would hide the spectrum. The peaks are held against them all.
     bearings = [each for each in marks if each.of_bearing]
-    shown = {each.part for each in bearings if each.finding} or {e.part for e in bearings[:1]}
+    shown = {each.part for each in bearings if each.finding} or {
+        each.name for each in examination.machine.bearings[:1]
+    }
     struck = [each for each in bearings if each.part in shown]
     own = [each for each in findings if each.fault in BEARING_FAULTS and each.lines]
 
@@ -185,8 +198,9 @@ def _naming(forcing: Forcing, findings: Sequence[Finding]) -> Finding | None:
     return next((e for e in findings if e.fault in faults and e.part in (forcing.part, None)), None)
 
 
-def _marks(owners: Owners, findings: Sequence[Finding]) -> list[Mark]:
+def _marks(owners: Owners, findings: Sequence[Finding], machine: Machine) -> list[Mark]:
     """What is only assumed is marked only once it is named."""
+    teeth = {each.name: each.order / each.shaft.ratio for each in machine.gears}
     marks = [
         Mark(
             _LETTERS[each.source],
@@ -195,6 +209,7 @@ def _marks(owners: Owners, findings: Sequence[Finding]) -> list[Mark]:
             named,
             each.source in STRIKES,
             each.part,
+            each.hz / teeth[each.part] if named and each.source is Source.GEAR else 0,
         )
         for each in owners.table
         if each.source in _LETTERS and ((named := _naming(each, findings)) or not each.assumed)
@@ -251,7 +266,14 @@ def _peaks(values: Float64Array, sigmas: Float32Array, step_hz: float) -> list[t
     kept: list[int] = []
     for index in sorted((np.flatnonzero(tops) + 1).tolist(), key=lambda each: -values[each]):
         # The window puts lobes beside a tall line.
-        if len(kept) < _MOST_PEAKS and all(abs(index - each) > 4 * PADDING for each in kept):
+        reach = _SURROUNDING_BINS * PADDING
+        sides = values[max(index - reach, 0) : index], values[index : index + reach]
+        is_skirt = values[index] < _OVER_ITS_SURROUNDINGS * max(np.min(each) for each in sides)
+        if (
+            len(kept) < _MOST_PEAKS
+            and not is_skirt
+            and all(abs(index - each) > 4 * PADDING for each in kept)
+        ):
             kept.append(index)
     around = [values[each - 1 : each + 2] / values[each] for each in sorted(kept)]
     return [

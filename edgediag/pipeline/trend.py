@@ -1,7 +1,7 @@
 """A folder of snapshots: each is analysed, and counts as one reading of the measuring point."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -18,11 +18,13 @@ from edgediag.monitoring.memory import Memory
 from edgediag.monitoring.reader import Reader
 from edgediag.monitoring.rules import LEARNING_READINGS, Rules
 from edgediag.monitoring.states import RUNNING_STATES, Status
-from edgediag.pipeline.analysis import Analysis, analyze
+from edgediag.pipeline.analysis import Analysis, analyze_frames
 from edgediag.pipeline.events import StateEvent, Summary, state_event
 from edgediag.pipeline.judge import Judge
+from edgediag.pipeline.monitor import Monitor
 from edgediag.pipeline.settings import Settings
 from edgediag.signal.segments import MIN_SAMPLES
+from edgediag.sources.files import file_frames
 from edgediag.sources.files.snapshots import snapshots_in
 
 _LEARNED_SHARE = 1 / 4
@@ -39,6 +41,8 @@ class Entry:
     standing: str | None
     figures: tuple[Figures, ...]
     findings: tuple[Finding, ...]
+    repaired: bool = False
+    """Whether it is the first after a repair."""
 
     @property
     def runs(self) -> bool:
@@ -71,14 +75,21 @@ def follow_trend(
     *,
     rate: float | None = None,
     axes: int | None = None,
+    repairs: Sequence[datetime] = (),
     on_state: Callable[[StateEvent], None] = lambda _: None,
     notify: Callable[[str], None] = lambda _: None,
 ) -> Trend:
-    """Read every snapshot. One that cannot be read is skipped, and it fails only if none can."""
+    """Read every snapshot. One that cannot be read is skipped, and it fails only if none can.
+
+    At each of the `repairs`, and those in the machine's description, the alarms are reset.
+    """
     settings = replace(settings, model=settings.classifier())
     ordered, undated = snapshots_in(folder)
     rules, memory = _rules(settings, len(ordered)), Memory()
     reader, judge = Reader(settings.machine, rules, memory), Judge(settings.machine, rules, memory)
+    waiting = sorted({*repairs, *settings.machine.repairs})
+    if waiting and not ordered[0][1]:
+        raise DataError(f"The names in {folder} hold no dates, so a repair cannot be placed.")
     entries: list[Entry] = []
     skipped: dict[Path, EdgediagError] = {}
     showing: dict[str, Analysis] = {}
@@ -86,7 +97,11 @@ def follow_trend(
     seconds, told, grounds = 0.0, 0, _NEVER_RAN
     for path, taken in [*((path, None) for path in undated), *ordered]:
         try:
-            analysis = analyze(path, settings, rate=rate, axes=axes)
+            analysis = analyze_frames(
+                file_frames(path, rate, settings.channel, axes),
+                Monitor(settings, learns=False),
+                str(path),
+            )
             measurement = _standing_for(analysis, path)
         except EdgediagError as error:
             skipped[path] = error
@@ -96,7 +111,14 @@ def follow_trend(
                     f"{path} has no time in its name as the others have, so its place among them "
                     "is not known. Rename it, or move it away."
                 )
-            now = taken.timestamp() if taken else len(entries)
+            # Without times, nothing can be said of how fast a fault grows.
+            now = taken.timestamp() if taken else 0
+            repaired = bool(taken and waiting and waiting[0] <= taken)
+            if taken and repaired:
+                waiting, showing = [each for each in waiting if each > taken], {}
+                memory.reset()
+                reader = Reader(settings.machine, rules, memory)
+                judge = Judge(settings.machine, rules, memory)
             examination = analysis.examination
             last, reading = (
                 analysis,
@@ -112,6 +134,7 @@ def follow_trend(
                     standing=event.standing,
                     figures=snapshot.figures,
                     findings=snapshot.findings,
+                    repaired=repaired,
                 )
             )
             if not reading.stopped:

@@ -7,10 +7,12 @@ from statistics import median_low
 
 from edgediag.diagnosis.findings import Finding, Severity
 from edgediag.diagnosis.measurement import Figures
+from edgediag.durations import duration
 from edgediag.machine.description import Machine
 from edgediag.machine.motor import synchronous_rpm
 from edgediag.machine.parts import Belt, Sleeve
 from edgediag.machine.zones import ZONE_MEANINGS
+from edgediag.monitoring.growth import SAME_SPEED
 from edgediag.signal.quality import REMEDIES
 
 STATE_WORDS = {
@@ -27,7 +29,6 @@ STATE_WORDS = {
 NO_SIGN_OF_HEALTH = "Do not take this as a sign of health."
 DASH = "\N{EN DASH}"
 _DOUBLE_DB, _STEADY_DB = 6.0, 2.0
-_TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
 def figure(value: float | None, unit: str | None = None) -> str:
@@ -48,12 +49,6 @@ def rise(value_db: float | None) -> str:
 def capitalised(text: str) -> str:
     """Unlike `str.capitalize`, it leaves the rest as it is."""
     return text[:1].upper() + text[1:]
-
-
-def duration(seconds: float) -> str:
-    """In the largest unit of which there are two or more."""
-    name, unit_s = next((u for u in _TIME_UNITS if seconds >= 2 * u[1]), ("seconds", 1))
-    return f"{seconds / unit_s:.0f} {name}"
 
 
 def grade(finding: Finding) -> str:
@@ -96,6 +91,12 @@ def growth(levels: Sequence[tuple[float, float]], span: Callable[[float], str] =
     if top_db >= now_db + _DOUBLE_DB / 2:
         return f"{text} At its highest it was {_times(top_db - now_db)} the present level."
     return f"{text} It last doubled within {span(now - halves[-1])}." if halves else text
+
+
+def is_like(axis: Figures, latest: Figures) -> bool:
+    """Whether its RMS can be held against the latest's: a change of speed is not growth."""
+    same_speed = math.isclose(axis.rpm or 0, latest.rpm or 0, rel_tol=SAME_SPEED)
+    return same_speed and (axis.channel, axis.unit) == (latest.channel, latest.unit)
 
 
 def _times(change_db: float) -> str:

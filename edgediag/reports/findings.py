@@ -7,6 +7,7 @@ from itertools import groupby, takewhile
 from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.levels import decibels
 from edgediag.diagnosis.velocity import mm_s_factor
+from edgediag.durations import duration
 from edgediag.monitoring.states import State
 from edgediag.pipeline import wording
 from edgediag.pipeline.analysis import Analysis
@@ -48,7 +49,7 @@ class Conclusion:
 
 
 def analysis_conclusion(analysis: Analysis) -> Conclusion:
-    """Of one recording. Green needs the speed and the bearing."""
+    """Of one recording. Green needs the speed, the bearing and a zone."""
     conclusion = _of_verdict(analysis.summary, analysis)
     if conclusion.findings:
         course = ("One recording cannot tell since when, or how fast it grows. A trend can.",)
@@ -59,6 +60,16 @@ def analysis_conclusion(analysis: Analysis) -> Conclusion:
         )
     if conclusion.tone == "ok" and not _has_bearings(analysis):
         return replace(conclusion, tone="unknown", headline="No fault found in a partial check")
+    if conclusion.tone == "ok" and not any(each.zone for each in analysis.figures):
+        rotor = (
+            "Unbalance, misalignment and looseness can be told from one recording only by a zone."
+        )
+        return replace(
+            conclusion,
+            tone="unknown",
+            headline="No fault found in the bearings, but the rotor was not judged",
+            unchecked=(*conclusion.unchecked, rotor),
+        )
     return conclusion
 
 
@@ -199,14 +210,15 @@ def _episodes(running: Sequence[Entry]) -> Iterator[str]:
 
 def _growth(running: Sequence[Entry]) -> str:
     """Of the leading axis's RMS, which needs no baseline."""
+    running = running[max((at for at, each in enumerate(running) if each.repaired), default=0) :]
     now, timed = running[-1].leading, all(each.time for each in running)
     levels = [
         (each.time.timestamp() if timed and each.time else at, decibels(axis.rms**2))
         for at, each in enumerate(running)
         for axis in each.figures
-        if now and axis.rms and (axis.channel, axis.unit) == (now.channel, now.unit)
+        if now and axis.rms and wording.is_like(axis, now)
     ]
-    return wording.growth(levels, wording.duration if timed else _snapshots)
+    return wording.growth(levels, duration if timed else _snapshots)
 
 
 def _snapshots(count: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from edgediag.arrays import Float32Array
 from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.measurement import Figures
 from edgediag.pipeline.analysis import Analysis
-from edgediag.pipeline.plots import Spectrum, spectra_of
+from edgediag.pipeline.plots import Spectrum, level_series, spectra_of
 from edgediag.reports.charts import Chart, draw_chart, is_narrow, plain, trace, with_unit
 from edgediag.signal.quality import REMEDIES
 from edgediag.signal.spectra import mean_power, unit_peak
@@ -20,6 +21,8 @@ _MARK_COLOURS = ("#66717f", "#7e22ce", "#0f766e", "#8a5a00", "#1d2733")
 _MARK_DASHES = ("--", "-.", ":")
 _NAMED_COLOUR = "#b3261e"
 _MOST_AXES, _MOST_MARKS = 6, 10
+# Beside its name, a key has a line, a letter and a frequency.
+_LEGEND_CHARACTERS_AN_INCH, _LEGEND_EXTRA = 14, 22
 _CLOSE_UP_TURNS, _CLOSE_UP_S = 4, 0.15
 _FEWEST_SAMPLES = 16
 _SPECTRUM_DECADES = 6
@@ -37,13 +40,40 @@ class AxisPlots:
 
 
 def axis_plots(analysis: Analysis, findings: Sequence[Finding]) -> list[AxisPlots]:
-    """The leading axis first."""
-    axes = sorted(analysis.figures, key=lambda each: each != analysis.leading)
+    """First the axis of the worst finding, even a suspected one, or else the leading one."""
+    first = findings[0].channel if findings else None
+    axes = sorted(analysis.figures, key=lambda e: (e.channel != first, e != analysis.leading))
     left_out = f"Only {_MOST_AXES} axes are drawn. Choose this channel to see it."
     return [
         *(_of_axis(analysis, each, findings) for each in axes[:_MOST_AXES]),
         *(AxisPlots(each.channel, [], [], left_out) for each in axes[_MOST_AXES:]),
     ]
+
+
+def course_chart(analysis: Analysis) -> Chart | None:
+    """The levels over a recording that is longer than its waveform's plot."""
+    series = level_series([figures for _, figures in analysis.course])
+    drawn_s = sum(each.seconds for each in analysis.excerpt)
+    if not series or analysis.summary.seconds < drawn_s + 1 or len(analysis.course) < 3:
+        return None
+    times_s = [start_s for start_s, _ in analysis.course]
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
+        for axes, each in zip(panels, series, strict=True):
+            for at, (channel, values) in enumerate(list(each.by_axis.items())[:_MOST_AXES]):
+                dashes = ("-", *_MARK_DASHES)[at % 4]
+                axes.plot(times_s, np.array(values, float), ls=dashes, label=plain(channel, 12))
+            axes.set_title(plain(each.title, 40), loc="left", fontsize=9, pad=3)
+            axes.set_ylim(0)
+        panels[-1].set_xlabel("Time (s)")
+        if len(analysis.figures) > 1:
+            figure.legend(
+                *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3
+            )
+
+    caption = "Second by second. Where there is too much to draw, the loudest is kept."
+    return draw_chart("The whole recording", caption, draw, 0.8 + 1.2 * len(series))
 
 
 def _of_axis(analysis: Analysis, axis: Figures, findings: Sequence[Finding]) -> AxisPlots:
@@ -80,7 +110,7 @@ def _waveform(analysis: Analysis, excerpt: Float32Array, unit: str | None) -> Ch
         close.set_xlabel("Time (s)")
 
     caption = (
-        f"Above, {len(samples) / rate_hz:.3g} s of the recording. Below, the "
+        f"Above, the recording from {time_s[0]:.1f} s to {time_s[-1]:.1f} s. Below, the "
         f"{count / rate_hz:.2g} s around its highest peak. A damaged bearing shows as "
         "regular sharp bursts."
     )
@@ -116,6 +146,8 @@ def _marked(spectrum: Spectrum) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         trace(axes, across, spectrum.values)
+        room = int(figure.get_figwidth() * _LEGEND_CHARACTERS_AN_INCH)
+        longest = min(room - _LEGEND_EXTRA, 40)
         for number, mark in enumerate(marks):
             axes.vlines(
                 np.divide(mark.multiples_hz(spectrum.top_hz), unit_hz),
@@ -127,13 +159,18 @@ def _marked(spectrum: Spectrum) -> Chart:
                 linewidth=4 if mark.finding else 0.9,
                 alpha=0.25 if mark.finding else 1,
                 zorder=1,
-                label=f"{mark.letter}: {plain(mark.name, 40)} {mark.hz:.1f} Hz",
+                label=f"{mark.letter}: {plain(mark.name, longest)} {mark.hz:.1f} Hz",
             )
+            if sidebands_hz := mark.sidebands_hz(spectrum.top_hz):
+                places, whole = np.divide(sidebands_hz, unit_hz), axes.get_xaxis_transform()
+                style: dict[str, Any] = {"color": _NAMED_COLOUR, "linestyle": ":", "zorder": 1}
+                axes.vlines(places, 0, 1, transform=whole, label="Its sidebands", **style)
         axes.set(xlabel=spectrum.across, ylabel=spectrum.quantity, xlim=(0, across[-1]))
         axes.set_ylim(0, max(axes.get_ylim()[1], spectrum.least_top))
         axes.locator_params(axis="x", nbins=6 if is_narrow(figure) else 12)
         if marks:
-            columns = 1 if is_narrow(figure) else 4
+            widest = min(max(len(each.name) for each in marks), longest) + _LEGEND_EXTRA
+            columns = min(max(room // widest, 1), 4)
             figure.legend(loc="outside upper center", ncols=columns, fontsize=7.5)
 
     return draw_chart(spectrum.title, spectrum.caption, draw, 2.6 + 0.12 * len(marks))

@@ -12,10 +12,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from edgediag.arrays import Float64Array
+from edgediag.durations import duration
 from edgediag.pipeline.plots import level_series
 from edgediag.pipeline.trend import Entry, Trend
 from edgediag.pipeline.wording import STATE_WORDS
-from edgediag.reports.charts import SIGNAL, Chart, draw_chart, is_narrow, plain
+from edgediag.reports.charts import INK, SIGNAL, Chart, draw_chart, is_narrow, plain
 
 _STATE_COLOURS = {
     "learning": "#d6e6f7",
@@ -43,6 +44,9 @@ def trend_chart(trend: Trend) -> Chart | None:
     channels = dict.fromkeys(axis.channel for point in points for axis in point.figures)
     styles = {name: _AXIS_LINES[at % len(_AXIS_LINES)] for at, name in enumerate(channels)}
 
+    soonest_s = min((e.act_within_s for e in points[-1].findings if e.act_within_s), default=None)
+    repairs = [place for place, each in zip(places, points, strict=True) if each.repaired]
+
     def draw(figure: Figure) -> None:
         panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
         marker = "." if len(points) <= _MOST_MARKERS else ""
@@ -52,6 +56,10 @@ def trend_chart(trend: Trend) -> Chart | None:
                 colour, dashes = styles.get(channel, _AXIS_LINES[0])
                 levels = np.array(values, float)
                 axes.plot(places, levels, color=colour, ls=dashes, marker=marker, ms=3, lw=1)
+            for place in repairs:
+                axes.axvline(place, color=INK, ls=":", lw=1.5)
+            if soonest_s is not None:
+                _mark_deadline(axes, places[-1] + soonest_s / 86_400)
             axes.set_title(plain(each.title, 40), loc="left", fontsize=9, pad=3)
             axes.grid(visible=False)
             low, high = axes.get_ylim()
@@ -82,6 +90,9 @@ def trend_chart(trend: Trend) -> Chart | None:
         "the level furthest above the machine's own baseline: 6 dB is double. Kurtosis is about 3 "
         "without impacts."
     )
+    caption += " A dotted line is a repair." * bool(repairs)
+    if soonest_s is not None:
+        caption += f" The red line is the time to act, {duration(soonest_s)} after the last."
     return draw_chart("Trend", caption, draw, 1 + 1.4 * len(series))
 
 
@@ -97,6 +108,12 @@ def tick_names(names: Sequence[str]) -> list[str]:
     if len(set(short)) == len(short):
         return short
     return [f"({number}) {each}" for number, each in enumerate(short, 1)]
+
+
+def _mark_deadline(axes: Axes, place: float) -> None:
+    start, end = axes.get_xlim()
+    axes.axvline(place, color="#b3261e", lw=1.5)
+    axes.set_xlim(start, max(end, place + (place - start) / 50))
 
 
 def _shade_states(axes: Axes, places: Float64Array, points: tuple[Entry, ...]) -> None:

@@ -1,16 +1,25 @@
 """What a person can do to a point: acknowledge it, shelve it or reset it."""
 
+from functools import partial
+from itertools import dropwhile, takewhile
+
 from msgspec import Struct
 
-from edgediag.errors import EdgediagError
+from edgediag.errors import EdgediagError, UsageError
+from edgediag.inference.classes import UNKNOWN
 from edgediag.monitoring.alarms import Act, shelf_for
 from edgediag.monitoring.memory import Memory
-from edgediag.service.event_log import EventLog, tidy
+from edgediag.monitoring.states import State
+from edgediag.service.event_log import LOG, EventLog, tidy
 from edgediag.service.memories import Memories
+from edgediag.service.records import Repair
+from edgediag.service.storage.labelled import MANIFEST, label_waveforms, sound_name
+
+_LONGEST_LABEL, _MOST_EVENTS = 100, 1000
 
 
 class Request(Struct, frozen=True):
-    """`action` is `health`, `flush`, `reload`, `acknowledge`, `shelve` or `reset`."""
+    """`action` is `health`, `flush`, `reload`, `waveform`, `acknowledge`, `shelve` or `reset`."""
 
     action: str
     point: str = ""
@@ -18,6 +27,8 @@ class Request(Struct, frozen=True):
     note: str | None = None
     hours: float = 0
     relearn: bool = False
+    found: str | None = None
+    """What the repair has found, as a label."""
 
 
 def act_on(memories: Memories, log: EventLog, request: Request) -> str:
@@ -43,8 +54,15 @@ def act_on(memories: Memories, log: EventLog, request: Request) -> str:
                 kind, message = "unshelved", "It is no longer shelved."
         case "reset":
             kind, cause = "reset", "relearn" if request.relearn else "command"
+            found = request.found and _label(request.found)
+            taught = _teach(log, name, found) if found else ""
+            if own.ailing:
+                own.repair, own.ailing = Repair(time=act.time, found=found, before=own.ailing), ()
+            if request.relearn:
+                log.store.submit(partial((log.store.folder / sound_name(name)).unlink, True))
             own.memory.reset(relearn=request.relearn)
-            own.unreadable, message = None, _after_reset(own.memory, memories.is_watched(name))
+            own.unreadable = None
+            message = f"{_after_reset(own.memory, memories.is_watched(name))} {taught}".strip()
         case _:
             raise EdgediagError(f"The running service cannot {request.action}. Restart it.")
     if kind == "reset" and not memories.is_watched(name):
@@ -55,6 +73,36 @@ def act_on(memories: Memories, log: EventLog, request: Request) -> str:
     state = standing.state if standing and kind == "acknowledged" else None
     log.add(kind, message, point=name, cause=cause, standing=state, by=by, note=note)
     return message
+
+
+def _label(found: str) -> str:
+    label = "_".join(found.casefold().replace("-", " ").split())
+    if not (0 < len(label) <= _LONGEST_LABEL and label.isprintable()) or label == UNKNOWN:
+        raise UsageError(
+            "Give what was found in a word or two, such as outer_race, or healthy for nothing.",
+            setting="found",
+        )
+    return label
+
+
+def _teach(log: EventLog, point: str, label: str) -> str:
+    """Label the waveforms of the latest alarm, which began when the point was last `ok`."""
+    store, events = log.store, iter(log.store.archive.recent_events(_MOST_EVENTS, point))
+    since_reset = takewhile(lambda each: each.kind != "reset", events)
+    from_alarm = dropwhile(lambda each: not each.standing, since_reset)
+    own = takewhile(lambda each: each.state != State.OK, from_alarm)
+    names = [each.waveform for each in own if each.waveform][::-1]
+    if not (paths := [path for name in names if (path := store.folder / name).exists()]):
+        return f"Found: {label}. No waveform of that alarm is kept."
+
+    def write() -> None:
+        try:
+            label_waveforms(store.folder, point, paths, label)
+        except (OSError, EdgediagError) as error:
+            LOG.error("The waveforms of %r could not be labelled: %s", point, error)
+
+    store.submit(write)
+    return f"Found: {label}. Its waveforms go to {store.folder / MANIFEST}."
 
 
 def _acknowledge(memory: Memory, act: Act) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from msgspec import Meta, field
 from msgspec.structs import asdict, replace
@@ -38,7 +38,6 @@ _REGISTER_CHOICES = {
     "parity": ("even", "odd", "none"),
 }
 _LAST_SERIAL_UNIT = 247
-MQTT_FILES = ("ca_file", "cert_file", "key_file", "password_file")
 
 _Name = Annotated[str, Meta(min_length=1, max_length=100)]
 _Text = Annotated[str, Meta(min_length=1, max_length=4096)]
@@ -221,8 +220,34 @@ class PointSection(Table, frozen=True, kw_only=True):
         return Settings.of(**keywords)
 
 
-class MqttSection(Table, frozen=True, kw_only=True):
+class OutputSection(Table, frozen=True, kw_only=True):
+    """An output's table, which says what it needs. Each needs the network."""
+
+    FILE_KEYS: ClassVar[tuple[str, ...]] = ()
+    """Those that name a secret or a certificate."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        """Those that are given, by key."""
+        return {key: name for key in self.FILE_KEYS if (name := getattr(self, key))}
+
+    @property
+    def secret_variable(self) -> str | None:
+        """The variable that holds its password."""
+        return None
+
+
+class ListenerSection(OutputSection, frozen=True, kw_only=True):
+    """That of an output which waits on a port. The others reach out, and take every event."""
+
+    bind: str = LOOPBACK
+    port: _Port
+
+
+class MqttSection(OutputSection, frozen=True, kw_only=True):
     """`[mqtt]`."""
+
+    FILE_KEYS = ("ca_file", "cert_file", "key_file", "password_file")
 
     host: str
     port: _Port | None = None
@@ -239,33 +264,55 @@ class MqttSection(Table, frozen=True, kw_only=True):
     interval_s: Annotated[float, Meta(ge=1, le=3600)] = 10
     home_assistant: bool = False
 
+    @property
+    def secret_variable(self) -> str | None:
+        return self.password_env
 
-class PrometheusSection(Table, frozen=True, kw_only=True):
+
+class NotifySection(OutputSection, frozen=True, kw_only=True):
+    """`[notify]`."""
+
+    FILE_KEYS = ("urls_file",)
+
+    urls_file: _Text
+    link: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+    """Where people reach the status page. By default, where `[web]` listens."""
+    outage_minutes: Annotated[float, Meta(ge=0, le=10_080)] = 10
+
+
+class PrometheusSection(ListenerSection, frozen=True, kw_only=True):
     """`[prometheus]`."""
 
-    bind: str = LOOPBACK
     port: _Port = 9878
 
 
-class ModbusSection(Table, frozen=True, kw_only=True):
+class ModbusSection(ListenerSection, frozen=True, kw_only=True):
     """`[modbus]`."""
 
-    bind: str = LOOPBACK
     port: _Port = 5020
 
 
-class WebSection(Table, frozen=True, kw_only=True):
+class WebSection(ListenerSection, frozen=True, kw_only=True):
     """`[web]`."""
 
-    bind: str = LOOPBACK
+    FILE_KEYS = ("password_file",)
+
     port: _Port = 8080
+    password_file: _Text | None = None
+
+    @property
+    def address(self) -> str:
+        """As a browser takes it."""
+        host = socket.gethostname() if self.bind in ("0.0.0.0", "::") else self.bind
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
 
-_OUTPUTS: dict[str, type[Table]] = {
-    "mqtt": MqttSection,
+_OUTPUTS: dict[str, type[OutputSection]] = {
     "prometheus": PrometheusSection,
     "modbus": ModbusSection,
     "web": WebSection,
+    "mqtt": MqttSection,
+    "notify": NotifySection,
 }
 
 
@@ -280,12 +327,17 @@ class Config(Table, frozen=True, kw_only=True):
     prometheus: PrometheusSection | None = None
     modbus: ModbusSection | None = None
     web: WebSection | None = None
+    notify: NotifySection | None = None
 
     @property
-    def listeners(self) -> dict[str, PrometheusSection | ModbusSection | WebSection]:
-        """The outputs that wait on a port, by their headings."""
-        sections = {key: getattr(self, key) for key in _OUTPUTS if key != "mqtt"}
-        return {key: section for key, section in sections.items() if section}
+    def outputs(self) -> dict[str, OutputSection]:
+        """Those that are on, by their headings."""
+        return {key: section for key in _OUTPUTS if (section := getattr(self, key))}
+
+    @property
+    def listeners(self) -> dict[str, ListenerSection]:
+        """Those that wait on a port."""
+        return {k: each for k, each in self.outputs.items() if isinstance(each, ListenerSection)}
 
     def point(self, name: str) -> PointSection:
         """The point that a user named."""
@@ -342,15 +394,16 @@ def _config(document: dict[str, Any], folder: Path) -> Config:
     outputs = {}
     for key, table in sections.items():
         with within(f"[{key}]"):
-            outputs[key] = _section(table, _OUTPUTS[key], folder)
-    if mqtt := outputs.get("mqtt"):
-        files = {key: getattr(mqtt, key) for key in MQTT_FILES}
-        outputs["mqtt"] = replace(mqtt, **{k: str(folder / v) for k, v in files.items() if v})
-    elif listening := next((point for point in points if point.mqtt_speed), None):
+            section = _section(table, _OUTPUTS[key], folder)
+        outputs[key] = replace(section, **{k: str(folder / v) for k, v in section.files.items()})
+    listening = next((point for point in points if point.mqtt_speed), None)
+    if listening and "mqtt" not in outputs:
         raise UsageError(
             f"point {listening.name!r}: `mqtt_speed` needs a broker. Name it under [mqtt]."
         )
     config = replace(config, points=points, **outputs)
+    if config.web and config.notify and not config.notify.link:
+        config = replace(config, notify=replace(config.notify, link=config.web.address))
     for (key, one), (other_key, other) in combinations(config.listeners.items(), 2):
         if (one.bind, one.port) == (other.bind, other.port):
             raise UsageError(f"[{key}] and [{other_key}] have the same `port`. Change one of them.")
@@ -359,6 +412,7 @@ def _config(document: dict[str, Any], folder: Path) -> Config:
 
 def _section(table: object, kind: type[_Table], folder: Path) -> _Table:
     advice = dict.fromkeys(Config.__struct_encode_fields__, "Move it above the first heading.")
+    advice["urls"] = "They hold passwords. Keep them in a file, and name that in `urls_file`."
     advice["password"] = "Keep the password in a file, and name that in `password_file`."
     return convert_table(table, kind, folder, advice)
 

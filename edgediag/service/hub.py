@@ -3,8 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 
+from edgediag.errors import EdgediagError
+from edgediag.service.actions import Request
 from edgediag.service.clock import Clock
+from edgediag.service.control import ask
 from edgediag.service.event_log import Troubles
 from edgediag.service.records import Overview, PointView, Subscription
 from edgediag.service.storage.store import Store
@@ -15,7 +19,10 @@ STALLED_S = 10.0
 class LiveHub:
     """The `Hub` of a running service. Only the working loop calls `publish`."""
 
-    def __init__(self, site: str, store: Store, troubles: Troubles, clock: Clock) -> None:
+    def __init__(
+        self, site: str, store: Store, troubles: Troubles, clock: Clock, config_path: Path | None
+    ) -> None:
+        self.config_path = config_path and config_path.absolute()
         self.site, self._store, self._troubles, self._clock = site, store, troubles, clock
         archive = store.archive
         self.recent_events, self.trend = archive.recent_events, archive.trend
@@ -42,6 +49,12 @@ class LiveHub:
             troubles=self._troubles.present(),
             stalled=time.monotonic() - published_s > STALLED_S,
         )
+
+    def carry_out(self, request: Request) -> str:
+        answer = ask(self._store.folder, request)
+        if answer is None or not answer.ok:
+            raise EdgediagError(answer.text if answer else "The service takes no commands.")
+        return answer.text
 
     def _with(self, view: PointView) -> deque[tuple[int, PointView]]:
         if not (views := self._views.get(view.name)):

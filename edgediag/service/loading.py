@@ -2,21 +2,22 @@
 
 import hashlib
 import socket
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from edgediag.errors import EdgediagError, ModelError, UsageError, needs_extra
 from edgediag.inference.classifier import MAX_MODEL_BYTES, Classifier
 from edgediag.machine.description import Machine
-from edgediag.pipeline.settings import Settings
+from edgediag.pipeline.settings import MACHINE_SETTINGS, Settings
 from edgediag.service.clock import Clock
-from edgediag.service.config import MQTT_FILES, Config, PointSection, within
+from edgediag.service.config import Config, ListenerSection, PointSection, within
 from edgediag.service.event_log import tidy
 from edgediag.service.records import Hub, Output
 from edgediag.service.speed import Feed, make_feed
@@ -29,8 +30,8 @@ _OUTPUTS = {
     "prometheus": ("outputs.prometheus", "PrometheusOutput"),
     "modbus": ("outputs.modbus", "ModbusOutput"),
     "web": ("web", "WebOutput"),
-    # Last, so that the broker hears nothing from a service that finds a port taken.
     "mqtt": ("outputs.mqtt", "MqttOutput"),
+    "notify": ("outputs.notify", "NotifyOutput"),
 }
 
 
@@ -54,6 +55,16 @@ class PointSetup:
     model_error: EdgediagError | None
     """Why `model` is an earlier one, or none, in place of the one in the config."""
 
+    @property
+    def told(self) -> dict[str, Any]:
+        """All that was said of its machine, as a saved waveform carries it."""
+        machine, keys = self.settings.machine, asdict(self.section)
+        told = {key: keys[key] for key in MACHINE_SETTINGS - {"name"} if keys[key] is not None}
+        if self.section.description:
+            described = {key: each for key, each in machine.document.items() if key != "repaired"}
+            return {"name": machine.name, "description": described, **told}
+        return {"zones": keys["machine"], **told} if keys["machine"] else told
+
     def measures_like(self, other: "PointSetup") -> bool:
         """Whether a monitor of the one also serves the other."""
         machines = vars(self.settings.machine), vars(other.settings.machine)
@@ -66,6 +77,9 @@ class OutputSetup:
 
     identity: Hashable
     start: Callable[[Hub], Output]
+    listens: bool
+    takers: Sequence[str] = ()
+    """The names under which it confirms events, which are kept until then."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +90,11 @@ class Setup:
     points: dict[str, PointSetup]
     feeds: dict[Hashable, Feed]
     outputs: dict[str, OutputSetup]
+
+    @property
+    def takers(self) -> list[str]:
+        """Those of every output."""
+        return [name for each in self.outputs.values() for name in each.takers]
 
     def model_trouble(self) -> str | None:
         """Which models cannot be used, and what their points do instead."""
@@ -103,7 +122,7 @@ def load_setup(
     """
     earlier = running.points if running else {}
     models = _Models([each.model for each in earlier.values() if each.model])
-    machines, broker = _load_machines(config), _broker_identity(config)
+    machines = _load_machines(config)
     feeds: dict[Hashable, Feed] = {}
     points = {}
     for section in config.points:
@@ -126,7 +145,7 @@ def load_setup(
         points[section.name] = PointSetup(
             section=section, settings=settings, feed=feed, model=model, model_error=error
         )
-    return Setup(config=config, points=points, feeds=feeds, outputs=_load_outputs(config, broker))
+    return Setup(config=config, points=points, feeds=feeds, outputs=_load_outputs(config))
 
 
 def check_start(config: Config) -> None:
@@ -143,12 +162,7 @@ def check_outputs(config: Config) -> None:
     """Raise what starting them would, unless a port is taken."""
     for key, section in config.listeners.items():
         _check_address(key, section.bind)
-    if config.mqtt:
-        from edgediag.service.outputs.mqtt.connection import read_access
-        from edgediag.service.outputs.mqtt.topics import Topics
-
-        read_access(config.mqtt)
-        Topics(config.mqtt.prefix, config.site)
+    _load_outputs(config)
 
 
 class _Models:
@@ -244,26 +258,19 @@ def _speed_giver(point: PointSection, config: Config) -> PointSection:
     return giver
 
 
-def _broker_identity(config: Config) -> Hashable:
-    """With the files' contents, so that a reload takes up a new password or certificate."""
-    hashes = []
-    for name in filter(None, (getattr(config.mqtt, key, None) for key in MQTT_FILES)):
-        try:
-            hashes.append(_sha256(Path(name)))
-        except OSError:  # Whoever needs the file says what is wrong with it.
-            hashes.append("")
-    return config.mqtt, *hashes
-
-
-def _load_outputs(config: Config, broker: Hashable) -> dict[str, OutputSetup]:
+def _load_outputs(config: Config) -> dict[str, OutputSetup]:
     """The libraries of those that are not configured are not imported."""
     outputs = {}
-    for key, (module, name) in _OUTPUTS.items():
-        if (section := getattr(config, key)) is not None:
-            with needs_extra("service"):
-                output = getattr(import_module(f"edgediag.service.{module}"), name)
-            identity = (broker, config.site) if key == "mqtt" else section
-            outputs[key] = OutputSetup(identity, partial(output, section))
+    for key, section in config.outputs.items():
+        module, name = _OUTPUTS[key]
+        with needs_extra("service"):
+            output = getattr(import_module(f"edgediag.service.{module}"), name)
+            takers = output.check(section, config.site) if section.FILE_KEYS else ()
+        listens = isinstance(section, ListenerSection)
+        # With the files' contents, so that a reload takes up a new password or certificate.
+        hashes = (_sha256(Path(each)) for each in section.files.values())
+        identity = section, listens or config.site, *hashes
+        outputs[key] = OutputSetup(identity, partial(output, section), listens, takers)
     return outputs
 
 

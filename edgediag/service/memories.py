@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 
 import msgspec
 from msgspec import Struct
 
+from edgediag.diagnosis.measurement import Figures
 from edgediag.errors import DataError
 from edgediag.monitoring.earlier_formats import dated
 from edgediag.monitoring.memory import Memory, parse_memory
 from edgediag.service.config import PointSection, source_identity
 from edgediag.service.event_log import EventLog, tidy
-from edgediag.service.records import UNREADABLE
+from edgediag.service.records import UNREADABLE, Repair
 from edgediag.signal.segments import Axis
 from edgediag.signal.units import symbol_of
 
@@ -37,6 +39,10 @@ class PointMemory:
     channels: tuple[str, ...] = ()
     unreadable: str | None = None
     """What is left of a record that was lost or is in doubt. It withholds `ok` until a reset."""
+    block: int | None = None
+    ailing: tuple[Figures, ...] = ()
+    """The loudest reading of the latest warning or alarm."""
+    repair: Repair | None = None
 
     @property
     def standing(self) -> str | None:
@@ -57,6 +63,9 @@ class _Record(Struct, kw_only=True):
     channels: tuple[str, ...]
     unreadable: str | None
     memory: msgspec.Raw
+    block: int | None = None
+    ailing: tuple[Figures, ...] = ()
+    repair: Repair | None = None
 
 
 class _Versioned(Struct):
@@ -95,6 +104,7 @@ class Memories:
         for point in points:
             own = self._all.setdefault(point.name, PointMemory())
             own.source, own.channels = tidy(point.source), point.channels
+            own.block = own.block or self._free_block()
         self.save(*self._all)
 
     def __getitem__(self, name: str) -> PointMemory:
@@ -115,6 +125,9 @@ class Memories:
                 channels=own.channels,
                 unreadable=own.unreadable,
                 memory=msgspec.Raw(own.memory.to_json()),
+                block=own.block,
+                ailing=own.ailing,
+                repair=own.repair,
             )
             self._store.remember(name, msgspec.json.encode(record).decode())
 
@@ -145,6 +158,11 @@ class Memories:
         del self._all[name]
         self._store.remember(name, None)
 
+    def _free_block(self) -> int:
+        """A point that has left the config keeps its own until it is reset, and so forgotten."""
+        taken = {each.block for each in self._all.values()}
+        return next(each for each in count(1) if each not in taken)
+
     def _read(self, name: str) -> PointMemory:
         stored = self._store.records[name]
         with suppress(msgspec.DecodeError, DataError):
@@ -172,6 +190,9 @@ class Memories:
             source=record.source,
             channels=record.channels,
             unreadable=record.unreadable,
+            block=record.block,
+            ailing=record.ailing,
+            repair=record.repair,
         )
 
     def _from_version_1(self, name: str, record: _Record1) -> PointMemory:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from edgediag.backoff import Backoff
 from edgediag.diagnosis.findings import SENSOR_FAULT
+from edgediag.diagnosis.measurement import Figures
 from edgediag.monitoring.states import RUNNING_STATES, Cause, State, Status
 from edgediag.pipeline.events import GapEvent, StateEvent
 from edgediag.pipeline.monitor import Events, Monitor
@@ -13,6 +14,7 @@ from edgediag.service.event_log import EventLog, tidy
 from edgediag.service.loading import PointSetup
 from edgediag.service.memories import LOST, Memories
 from edgediag.service.records import (
+    LAG,
     NO_FIGURES,
     NO_MODEL,
     UNKNOWN,
@@ -30,6 +32,10 @@ from edgediag.sources.device import Outage, OutageCause, explain
 from edgediag.sources.opening import calibrated
 
 _MOST_GAPS_WITHOUT_READING = 100
+_WHOLE_S, _STALE_S = 0.9, 15
+_BEHIND = Status(
+    State.LEARNING, LAG, "The monitoring is behind the signal, so the present state is not known."
+)
 _STARTING = Status(State.OFFLINE, Cause.STARTING, "Waiting for the first reading.")
 _NO_MODEL = Status(
     State.LEARNING,
@@ -61,7 +67,7 @@ class Point:
         self.lag_s = 0.0
         self._start_monitor()
         self._snapshot = self._monitor.snapshot
-        self._changes = StateLog(self.name, self._snapshot, memories, log)
+        self._start_log(self._snapshot)
 
     def push(self, item: Frame | Gap) -> None:
         """Take a gap, or a frame that is too short to hold two readings."""
@@ -79,6 +85,7 @@ class Point:
         has_heir_memory = self._monitor.memory is not self._memories[self.name].memory
         is_alike, self.speed = setup.measures_like(self._setup), speed
         self._set_up(setup)
+        self._changes.machine = setup.told
         if has_heir_memory:
             self.start_afresh()
         elif not is_alike:
@@ -127,6 +134,8 @@ class Point:
             last_run=self._last_run,
             model=model.name if model else None,
             model_sha256=model.sha256 if model else None,
+            repair=self._memories[self.name].repair,
+            block=self._memories[self.name].block,
         )
 
     def troubles(self) -> dict[str, str]:
@@ -158,10 +167,14 @@ class Point:
         self.close()
         self._start_monitor()
         fresh = self._monitor.snapshot
-        self._changes = StateLog(self.name, fresh, self._memories, self._log)
+        self._start_log(fresh)
         self._snapshot = replace(fresh, figures=self._snapshot.figures)
         if self._status.state in RUNNING_STATES:
             self._enter(fresh.status)
+
+    def save_waveform(self, by: str | None, note: str | None) -> None:
+        """Keep the seconds around this moment."""
+        self._changes.save_waveform(by, note)
 
     def close(self) -> None:
         """Finish the waveforms that are being saved."""
@@ -171,6 +184,10 @@ class Point:
         self._setup, self.section, self.settings = setup, setup.section, setup.settings
         self._source_settings = setup.section.source_settings()
         self._rise_limits_db = setup.settings.rules().limits.rise_db
+
+    def _start_log(self, first: Snapshot) -> None:
+        self._changes = StateLog(self.name, first, self._memories, self._log)
+        self._changes.machine = self._setup.told
 
     def _start_monitor(self) -> None:
         self._unread: list[Frame] = []
@@ -240,10 +257,19 @@ class Point:
         assert reading
         self._gaps_unread = 0
         self._backoff.reset()
-        self._measured, self._signal_s = self._clock.wall(), segment.end_s
+        self._measured, self._signal_s = self._clock.wall() - self.lag_s, segment.end_s
         self._changes.extend_waveforms(segment)
+        self._note_ailing(snapshot)
         self._show(snapshot)
-        if snapshot.runs and not reading.stopped and examination and examination.spectra:
+        # What is left before an outage is too short to have every figure.
+        is_whole = not (self._last_run and segment.joined and segment.seconds < _WHOLE_S)
+        if (
+            snapshot.runs
+            and is_whole
+            and not reading.stopped
+            and examination
+            and examination.spectra
+        ):
             self._last_run = LastRun(
                 time=self._measured, axes=snapshot.figures, examination=examination
             )
@@ -253,6 +279,14 @@ class Point:
         rpm = reading.measurement.signalled_rpm
         if self.settings.speed_channel is not None and rpm is not None:
             self.speed.tell(rpm)
+
+    def _note_ailing(self, snapshot: Snapshot) -> None:
+        def loudness(axes: tuple[Figures, ...]) -> float:
+            return max((each.rms or 0 for each in axes), default=0)
+
+        own, is_new = self._memories[self.name], not self._snapshot.standing
+        if snapshot.standing and (is_new or loudness(snapshot.figures) > loudness(own.ailing)):
+            own.ailing = snapshot.figures
 
     def _show(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -270,6 +304,8 @@ class Point:
             status = Status(State.LEARNING, UNREADABLE, LOST)
         elif status.state is State.OK and self.section.model and not self._setup.model:
             status = _NO_MODEL
+        elif status.state is State.OK and self.lag_s > _STALE_S:
+            status = _BEHIND
         if status.state is not self._status.state:
             self._since = self._clock.wall()
         message = self._outage_words if status.state is State.OFFLINE else status.message

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -14,12 +14,17 @@ from edgediag.diagnosis.limits import RISE_LIMITS_DB
 from edgediag.diagnosis.measurement import Figures
 from edgediag.monitoring.alarms import Alarm, Shelf
 
+if TYPE_CHECKING:
+    from edgediag.service.actions import Request
+
 UNKNOWN = "unknown"
 """The state of a point while the service has stalled or stopped."""
 UNREADABLE = "unreadable"
 """The cause that takes the place of `ok` after a point's stored memory was lost."""
 NO_MODEL = "no_model"
 """The cause that takes the place of `ok` while a point's model cannot be loaded."""
+LAG = "lag"
+"""The cause that takes the place of `ok` while what is measured is long past."""
 NO_FIGURES = Figures(channel="")
 LEVELS = ("rms", "peak", "crest_factor", "kurtosis", "velocity_mm_s", "rpm", "rise_db")
 """The numbers among `Figures` that every output gives and the trend keeps."""
@@ -31,6 +36,14 @@ class LastRun(Struct, frozen=True, kw_only=True):
     time: float
     axes: tuple[Figures, ...]
     examination: Examination
+
+
+class Repair(Struct, frozen=True, kw_only=True):
+    """The latest reset of an alarm, with the loudest reading of that alarm."""
+
+    time: float
+    found: str | None
+    before: tuple[Figures, ...]
 
 
 class PointView(Struct, frozen=True, kw_only=True):
@@ -74,6 +87,9 @@ class PointView(Struct, frozen=True, kw_only=True):
     model: str | None = None
     """The name of the file that the user's network in use came from."""
     model_sha256: str | None = None
+    repair: Repair | None = None
+    block: int | None = None
+    """Its own among the Modbus registers, from 1. It stays when other points come and go."""
 
     @property
     def unacknowledged(self) -> int:
@@ -84,7 +100,7 @@ class PointView(Struct, frozen=True, kw_only=True):
         """As JSON shows it, with the leading axis's figures among its own."""
         fields, leading = asdict(self), self.leading
         del fields["leading"], fields["rise_limits_db"], fields["last_run"], fields["raised"]
-        del fields["cleared"]
+        del fields["cleared"], fields["repair"]
         figures = {name: getattr(leading, name) for name in ("unit", *LEVELS, "zone")}
         return {**fields, "channel": leading.channel or None, **figures}
 
@@ -208,6 +224,10 @@ class Hub(Protocol):
 
     site: str
     subscriptions: Sequence[Subscription]
+    config_path: Path | None
+
+    def carry_out(self, request: "Request") -> str:
+        """Have the working loop do it, and give its answer. This alone raises, if it refuses."""
 
     def overview(self) -> Overview:
         """The latest, which is at most about a second old unless it is `stalled`."""

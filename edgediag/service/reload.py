@@ -28,10 +28,11 @@ class Outputs:
             if self._is_closed:
                 return
             before, site = {key: each for key, (each, _) in self._running.items()}, self._hub.site
-            listeners = {key: each for key, each in setup.outputs.items() if key != "mqtt"}
+            listeners = {key: each for key, each in setup.outputs.items() if each.listens}
+            others = {key: each for key, each in before.items() if not each.listens}
             try:
-                # The broker is left alone until no port can turn out to be taken.
-                self._run(listeners | {key: before[key] for key in before.keys() & {"mqtt"}}, site)
+                # Nobody outside hears of it until no port can turn out to be taken.
+                self._run(listeners | others, site)
                 self._run(setup.outputs, setup.config.site)
             except Exception:
                 self._restore(before, site)

@@ -1,16 +1,26 @@
 """From one point's snapshots to its events, its saved waveforms and the saving of its memory."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from edgediag.diagnosis.findings import Finding
+from edgediag.errors import EdgediagError
 from edgediag.monitoring.alarms import standing_findings
 from edgediag.monitoring.states import State, Status
 from edgediag.pipeline.snapshot import Snapshot
 from edgediag.service.clock import RateLimit
 from edgediag.service.event_log import EventLog
 from edgediag.service.memories import Memories
-from edgediag.service.storage.waveforms import SEGMENTS_AFTER, Waveform, waveform_bytes
+from edgediag.service.storage.labelled import sound_name
+from edgediag.service.storage.waveforms import (
+    SEGMENTS_AFTER,
+    SEGMENTS_BEFORE,
+    Waveform,
+    waveform_bytes,
+    waveform_name,
+)
 from edgediag.signal.segments import Segment
 
 _HOUR_S = 3600
@@ -27,7 +37,10 @@ class StateLog:
 
     def __init__(self, name: str, first: Snapshot, memories: Memories, log: EventLog) -> None:
         self._name, self._memories, self._log = name, memories, log
+        self.machine: dict[str, Any] = {}
+        """What a waveform is to say of its machine, but for the speed."""
         self._before = first
+        self._has_sound, self._told_within_s = False, math.inf
         self._has_shown_alarm = True
         self._logged: Status | None = None
         self._pending: tuple[Status, Snapshot, float] | None = None
@@ -41,19 +54,28 @@ class StateLog:
         before, self._before = self._before, snapshot
         if _kept(snapshot) != _kept(before):
             self._memories.save(self._name)
+        is_sound = status.state is State.OK and not (snapshot.findings or snapshot.alarms)
+        if is_sound and not self._has_sound and len(snapshot.waveform) >= SEGMENTS_BEFORE:
+            self._has_sound = True
+            self._log.store.submit(self._waveform(sound_name(self._name), snapshot).write_if_absent)
         named, was_named = _named(snapshot), _named(before)
         if snapshot.shelf and named != was_named:
             self._log_suppressed(snapshot, t)
         grade, was = (_GRADES.index(each.standing_state) for each in (snapshot, before))
         new_fault = bool(grade and named - was_named)
-        latched = sum(e.latched for e in snapshot.alarms) > sum(e.latched for e in before.alarms)
+        # That it has latched, or that the time to act has halved, is news too.
+        pressing = sum(e.latched for e in snapshot.alarms) > sum(e.latched for e in before.alarms)
+        times_s = (e.act_within_s for e in snapshot.findings if e.act_within_s is not None)
+        within_s = min(times_s, default=math.inf)
+        if not grade or within_s < self._told_within_s / 2:
+            pressing, self._told_within_s = pressing or bool(grade), within_s if grade else math.inf
         told = self._pending[0] if self._pending else self._logged
         if told is None or (told.state, told.cause) != (status.state, status.cause):
             self._unlisted += bool(self._pending)
-        elif not (grade != was or new_fault or latched):
+        elif not (grade != was or new_fault or pressing):
             return
         self._pending = status, snapshot, t
-        if grade != was or new_fault or latched:
+        if grade != was or new_fault or pressing:
             self._has_shown_alarm = False
             unrecorded = grade > was or (new_fault and not self._waveforms)
             self._log_change("state", self._start_waveform(snapshot) if unrecorded else None)
@@ -73,6 +95,14 @@ class StateLog:
             stood = logged and logged.state is status.state
             back = status.state == snapshot.standing_state and not stood
             self._log_change("resumed" if back else "state")
+
+    def save_waveform(self, by: str | None, note: str | None) -> None:
+        """Of the last seconds and the next, because someone has asked."""
+        snapshot = self._before
+        if not (snapshot.reading and snapshot.waveform):
+            raise EdgediagError("No signal is coming, so there is no waveform to save.")
+        waveform = self._next_waveform(self._name, snapshot)
+        self._log.add("waveform", "", point=self._name, waveform=waveform, by=by, note=note)
 
     def extend_waveforms(self, segment: Segment | None) -> None:
         """Give the next segment to those that are being saved, or with None finish them."""
@@ -119,14 +149,24 @@ class StateLog:
         )
 
     def _start_waveform(self, snapshot: Snapshot) -> Waveform | None:
-        past, store = snapshot.waveform, self._log.store
+        past = snapshot.waveform
         limit = self._waveform_limits[snapshot.standing_state]
         if not (past and limit.take(max(waveform_bytes(past[-1]) / _WAVEFORM_BYTES, 1))):
             return None
-        label = f"{self._name} {snapshot.standing_state}"
-        waveform = Waveform(store.folder, store.sequence + 1, label, past)
+        return self._next_waveform(f"{self._name} {snapshot.standing_state}", snapshot)
+
+    def _next_waveform(self, label: str, snapshot: Snapshot) -> Waveform:
+        waveform = self._waveform(waveform_name(self._log.store.sequence + 1, label), snapshot)
         self._waveforms[waveform] = SEGMENTS_AFTER
         return waveform
+
+    def _waveform(self, name: str, snapshot: Snapshot) -> Waveform:
+        machine = self.machine
+        if rpm := snapshot.leading and snapshot.leading.rpm:
+            machine = {key: each for key, each in machine.items() if key != "rpm_range"} | {
+                "rpm": rpm
+            }
+        return Waveform(self._log.store.folder, name, snapshot.waveform, machine)
 
 
 def _words(findings: Sequence[Finding]) -> str:

@@ -91,11 +91,11 @@ class Service:
                 clock,
                 points=len(config.points),
                 cap_bytes=_cap_bytes(config),
-                outputs=_event_takers(config),
+                outputs=setup.takers,
             )
             self._log = log = EventLog(store, clock, self._listener)
             self._troubles = Troubles(log)
-            self.hub = LiveHub(config.site, store, self._troubles, clock)
+            self.hub = LiveHub(config.site, store, self._troubles, clock, self._path)
             self._jumps = JumpWatch(clock, store.archive.last_time)
             self._minute_ends_s = clock.steady() + TREND_ROW_S
             self._memories = Memories(config.points, log)
@@ -238,7 +238,7 @@ class Service:
             self._troubles.report("config", text)
             return "refused", text
         self._troubles.report("config", None)
-        self.store.configure(_cap_bytes(setup.config), _event_takers(setup.config))
+        self.store.configure(_cap_bytes(setup.config), setup.takers)
         before = self._log.models
         self._memories.watch(setup.config.points)
         self._take_up(setup)
@@ -319,6 +319,9 @@ class Service:
         name = request.point
         if name not in self._memories:
             raise EdgediagError(f"The running service has no point {name!r} yet. Reload it.")
+        if request.action == "waveform" and name in self._points:
+            self._points[name].save_waveform(request.by, request.note)
+            return "A waveform is being saved. It is listed among the events."
         text = act_on(self._memories, self._log, request)
         if point := self._points.get(name):
             point.start_afresh() if request.action == "reset" else point.refresh()
@@ -363,10 +366,6 @@ def _points(config: Config) -> str:
 
 def _cap_bytes(config: Config) -> float:
     return config.max_storage_mb * 1e6
-
-
-def _event_takers(config: Config) -> list[str]:
-    return ["mqtt"] if config.mqtt else []
 
 
 def _keep_freed_memory() -> None:

@@ -38,7 +38,7 @@ def last_run(fault="healthy", axes=1):
 class MemoryHub:
     """Tests set `points`, `stalled` and `trends`, and read `troubles` and `confirmed`."""
 
-    subscriptions = ()
+    subscriptions, config_path = (), None
 
     def __init__(self, *points, site="plant"):
         self.site = site

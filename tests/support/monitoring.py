@@ -1,5 +1,6 @@
 """Playing signals to a monitor a second at a time, and folders of snapshots."""
 
+from datetime import datetime, timedelta
 from functools import cache
 from itertools import groupby
 
@@ -79,3 +80,15 @@ def trend_of(folder, **settings):
 
 def states_of(trend):
     return [str(each.status.state) for each in trend.snapshots]
+
+
+def write_dated(folder, snapshots, step=timedelta(days=1)):
+    folder.mkdir(parents=True)
+    for number, samples in enumerate(snapshots):
+        name = f"{datetime(2024, 3, 1, 12) + number * step:%Y-%m-%d-%H-%M}.wav"
+        soundfile.write(folder / name, samples, RATE_HZ, "FLOAT")
+    return folder
+
+
+def worsening(*severities, rpm=1800):
+    return [signal(2, rpm, "outer_race", each) if each else signal(2, rpm) for each in severities]

@@ -53,3 +53,21 @@ def install_unit(
         print_line("The service is running. To follow it, run: journalctl -u edgediag -f")
     else:
         print_line(f"The service is installed in {root}, and starts when that system boots.")
+
+
+@command.command()
+def notify(path: ConfigArgument) -> None:
+    """Send a test message to every address of [notify]."""
+    from edgediag.cli.output import print_line
+    from edgediag.errors import UsageError, needs_extra
+    from edgediag.service.config import load_config
+
+    if not (section := (config := load_config(path)).notify):
+        raise UsageError(f"{path} has no [notify]. Add it, with `urls_file`.")
+    with needs_extra("service"):
+        from edgediag.service.outputs.notify import TEST, read_addresses
+
+    sent = {each: each.send([TEST], config.site, section.link) for each in read_addresses(section)}
+    for address, arrived in sent.items():
+        print_line(f"{'Sent to' if arrived else 'Could not send to'} {address.words}.")
+    raise typer.Exit(0 if all(sent.values()) else 1)

@@ -13,29 +13,47 @@ from edgediag.cli.reporting import prepare_report
 @grouped(machine=machine_options, alarms=alarm_options)
 def command(
     folder: Annotated[
-        Path, typer.Argument(metavar="FOLDER", readable=False, help="Snapshots of one sensor.")
+        Path,
+        typer.Argument(metavar="FOLDER", readable=False, help="Snapshots, or folders of them."),
     ],
     machine: dict[str, Any],
     alarms: dict[str, Any],
     rate: options.RateOption = None,
     axes: options.AxesOption = None,
+    repaired: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DATE", help="A repair, such as 2024-03-01. Repeat it for more."),
+    ] = None,
     report: options.ReportOption = None,
     force: options.ForceOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Follow a machine's state through a folder of snapshots, by the times in their names."""
+    """Follow a machine's state through a folder of snapshots, or rank a route of such folders."""
     from edgediag.cli.output import print_note
     from edgediag.cli.rendering import TrendView
+    from edgediag.machine.description import repair_time
+    from edgediag.pipeline.route import follow_route, points_in
     from edgediag.pipeline.settings import Settings
     from edgediag.pipeline.trend import follow_trend
 
     settings = Settings.of(**machine, **alarms)
     if report is not None:
         prepare_report(report, force=force)
+    reading: dict[str, Any] = {"rate": rate, "axes": axes, "notify": print_note}
+    reading["repairs"] = list(map(repair_time, repaired or ()))
+    if points := points_in(folder):
+        from edgediag.cli.route_view import show_route
+
+        given = {**machine, **alarms, "model": settings.classifier()}
+        show_route(route := follow_route(folder, points, given, **reading), as_json=as_json)
+        if report is not None:
+            from edgediag.reports.pages import write_route_report
+
+            write_route_report(folder.resolve().name, route, report)
+            print_note(f"Wrote {report}.")
+        raise typer.Exit(1 if any(each.error for each in route) else 0)
     view = TrendView(as_json=as_json)
-    trend = follow_trend(
-        folder, settings, rate=rate, axes=axes, on_state=view.show, notify=print_note
-    )
+    trend = follow_trend(folder, settings, on_state=view.show, **reading)
     view.show(trend.summary)
     if report is not None:
         from edgediag.reports.pages import write_trend_report

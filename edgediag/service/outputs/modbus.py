@@ -59,6 +59,7 @@ CAUSE_CODES = {
     "muffled": 38,
     "repeated": 39,
     "wrapped": 60,
+    "lag": 61,
     "stalled": 40,
     "starting": 41,
     "device": 42,
@@ -96,24 +97,27 @@ _PAUSE_S = 0.005
 def read_registers(overview: Overview, address: int, count: int) -> list[int] | None:
     """None if any of them lies past the last point."""
     first, last = address // BLOCK, (address + count - 1) // BLOCK
-    if last > len(overview.points):
+    points = {each.block or at: each for at, each in enumerate(overview.shown_points(), 1)}
+    if last > (in_use := max(points, default=0)):
         return None
-    points = overview.shown_points()
-    blocks = b"".join(
-        (_point_block(points[n - 1]) if n else _service_block(overview)).ljust(2 * BLOCK, b"\0")
-        for n in range(first, last + 1)
-    )
+
+    def block(number: int) -> bytes:
+        if number in points:
+            return _point_block(points[number])
+        return b"" if number else _service_block(overview, in_use)
+
+    blocks = b"".join(block(n).ljust(2 * BLOCK, b"\0") for n in range(first, last + 1))
     return list(struct.unpack_from(f">{count}H", blocks, 2 * (address % BLOCK)))
 
 
-def _service_block(overview: Overview) -> bytes:
+def _service_block(overview: Overview, blocks: int) -> bytes:
     return struct.pack(
         ">5H",
         MAP_VERSION,
         0 if overview.stalled else 1 + int(overview.time) % 32767,
         2 if overview.stalled else 1,
         2 if overview.troubles else 1,
-        len(overview.points),
+        blocks,
     )
 
 

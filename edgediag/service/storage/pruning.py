@@ -1,7 +1,7 @@
 """Keeping the database and the waveforms under the size cap."""
 
 from edgediag.service.storage.database import Database
-from edgediag.service.storage.waveforms import saved_waveforms
+from edgediag.service.storage.waveforms import SOUND_FOLDER, saved_waveforms
 
 # Going below the cap makes pruning rare, which spares the card.
 _TARGET_SHARE = 0.9
@@ -23,10 +23,16 @@ class Pruner:
         limit = self.cap_bytes * (_TARGET_SHARE if self._under_way else 1)
         waveforms = saved_waveforms(self._database.path.parent)
         size = self._database.size()
-        self._under_way = size + sum(path.stat().st_size for _, path in waveforms) > limit
+        sound = list((self._database.path.parent / SOUND_FOLDER).glob("*.wav"))
+        files = [*(path for _, path in waveforms), *sound]
+        self._under_way = size + sum(path.stat().st_size for path in files) > limit
         if not self._under_way:
             return False
         if size > _DATABASE_SHARE * self.cap_bytes and self._delete_oldest("trends"):
+            return True
+        # A sound machine's can be taken again, and an alarm's cannot.
+        if sound:
+            sound[0].unlink()
             return True
         if waveforms:
             sequence, path = waveforms[0]

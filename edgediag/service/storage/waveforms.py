@@ -7,13 +7,14 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from edgediag.service.storage.folder import FILE_MODE, FOLDER_MODE, hand_over
 from edgediag.signal.segments import Segment
 from edgediag.sources.files.wav_description import Description
 from edgediag.sources.files.wav_writer import WavWriter
 
-FOLDER = "waveforms"
+FOLDER, SOUND_FOLDER = "waveforms", "sound"
 SEGMENTS_BEFORE, SEGMENTS_AFTER = 8, 4
 # The last of the disk is left for the alarm itself.
 _SPARED_BYTES = 1 << 20
@@ -26,8 +27,10 @@ class Waveform:
     Only the storage thread calls its methods.
     """
 
-    def __init__(self, state_dir: Path, sequence: int, label: str, past: Sequence[Segment]) -> None:
-        self.name = f"{FOLDER}/{sequence:08}-{re.sub('[^A-Za-z0-9]+', '-', label).strip('-')}.wav"
+    def __init__(
+        self, state_dir: Path, name: str, past: Sequence[Segment], machine: dict[str, Any]
+    ) -> None:
+        self.name, self._machine = name, machine
         self._path, self._bytes = state_dir / self.name, waveform_bytes(past[-1])
         past = list(past)[-SEGMENTS_BEFORE:]
         self._past = past[max((at for at, each in enumerate(past) if not each.joined), default=0) :]
@@ -42,7 +45,8 @@ class Waveform:
             path.parent.mkdir(FOLDER_MODE)
             hand_over(path.parent)
         names, units = zip(*((axis.name, axis.unit) for axis in past[-1].axes), strict=True)
-        self._writer = WavWriter(path, Description(past[-1].rate_hz, names, units), mode=FILE_MODE)
+        stated = Description(past[-1].rate_hz, names, units, machine=self._machine)
+        self._writer = WavWriter(path, stated, mode=FILE_MODE)
         try:
             hand_over(path)
             for segment in past:
@@ -51,6 +55,12 @@ class Waveform:
             self.close()
             path.unlink(missing_ok=True)
             raise
+
+    def write_if_absent(self) -> None:
+        """All of one that belongs to no event, and so is worth no complaint."""
+        with suppress(OSError, ValueError):
+            self.start()
+            self.close()
 
     def add(self, segment: Segment) -> None:
         """Append the next segment, or finish the file if that cannot be done."""
@@ -67,6 +77,11 @@ class Waveform:
             # Waiting for a slow card to take megabytes would hold up the next alarm.
             with suppress(OSError):
                 writer.close(sync=False)
+
+
+def waveform_name(sequence: int, label: str) -> str:
+    """Of an event's, in the state folder."""
+    return f"{FOLDER}/{sequence:08}-{re.sub('[^A-Za-z0-9]+', '-', label).strip('-')}.wav"
 
 
 def waveform_bytes(segment: Segment) -> int:

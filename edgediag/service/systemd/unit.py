@@ -158,9 +158,8 @@ def read_needs(config_path: Path, root: Path = Path("/"), config: Config | None 
             ("machine", point.description),
         )
     }
-    if config.mqtt:
-        keys = ("password_file", "ca_file", "cert_file", "key_file")
-        named |= {f"mqtt.{key}": getattr(config.mqtt, key) for key in keys}
+    for heading, output in config.outputs.items():
+        named |= {f"{heading}.{key}": name for key, name in output.files.items()}
     listeners = config.listeners.values()
     chips = {wiring_of(point.spi).chip for point in config.points if point.spi}
     drives = [point.modbus_speed for point in config.points]
@@ -176,9 +175,9 @@ def read_needs(config_path: Path, root: Path = Path("/"), config: Config | None 
         iio=any(point.iio for point in config.points),
         spi=bool(chips),
         gpio=MCC_172 in chips,
-        network=bool(config.mqtt or listeners or any(each and each.host for each in drives)),
+        network=bool(config.outputs or any(each and each.host for each in drives)),
         listens_on=tuple(each.port for each in listeners),
-        password_env=config.mqtt.password_env if config.mqtt else None,
+        password_env=next(filter(None, (e.secret_variable for e in config.outputs.values())), None),
     )
 
 

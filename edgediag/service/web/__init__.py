@@ -3,6 +3,7 @@
 import errno
 import logging
 import math
+import re
 import socket
 import sys
 import time
@@ -11,7 +12,7 @@ from functools import lru_cache
 from ipaddress import ip_address
 from threading import Lock, Thread
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlsplit
 
 import msgspec
 from flask import Flask, Response, abort, render_template, request, send_file
@@ -43,7 +44,7 @@ _OVERVIEW_EVENTS, _PAGE_EVENTS, _PLOTTED_EVENTS = 10, 30, 1000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -69,13 +70,14 @@ class WebOutput:
     """Serves the status page from construction until `close`."""
 
     def __init__(self, section: WebSection, hub: Hub) -> None:
+        password = _password(section)
         listener = _listen(section)
         local = ip_address(listener.getsockname()[0]).is_loopback
         # It warns whenever a request has to wait, which is usual and would fill the journal.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._channels: dict[int, Any] = {}
         server: Any = create_server(
-            create_app(hub, local_name=section.bind if local else None),
+            create_app(hub, local_name=section.bind if local else None, password=password),
             map=self._channels,
             sockets=[listener],
             threads=_THREADS,
@@ -94,6 +96,12 @@ class WebOutput:
         self._thread = Thread(target=self._server.run, name="web", daemon=True)
         self._thread.start()
 
+    @staticmethod
+    def check(section: WebSection, site: str) -> list[str]:
+        """Raise what a start would. It takes no events."""
+        _password(section)
+        return []
+
     def close(self) -> None:
         """Free the port and drop every connection."""
         if not self._thread.is_alive():
@@ -106,6 +114,15 @@ class WebOutput:
             trigger.thunks.append(lambda: wasyncore.close_all(self._channels))
             trigger.pull_trigger()
         self._thread.join(_CLOSING_S)
+
+
+def _password(section: WebSection) -> bytes | None:
+    """Only with one are the libraries loaded that guard it."""
+    if not section.password_file:
+        return None
+    from edgediag.service.web.answering import read_password
+
+    return read_password(section.password_file)
 
 
 def _listen(section: WebSection) -> socket.socket:
@@ -121,11 +138,12 @@ def _listen(section: WebSection) -> socket.socket:
         ) from error
 
 
-def create_app(hub: Hub, *, local_name: str | None) -> Flask:
+def create_app(hub: Hub, *, local_name: str | None, password: bytes | None = None) -> Flask:
     """`local_name` is the configured address if that is on loopback, and else None."""
     app = Flask(__name__)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.globals.update(words=words, page=wording, link=_link, spans=SPANS_S)
+    app.jinja_env.globals.update(words=words, page=wording, link=wording.link, spans=SPANS_S)
+    app.jinja_env.globals.update(answers=bool(password), config_path=hub.config_path)
     app.jinja_env.filters["figure"] = words.figure
     steady, exporting = wording.SteadyReasons(), Lock()
 
@@ -134,10 +152,10 @@ def create_app(hub: Hub, *, local_name: str | None) -> Flask:
         return hub.trend(name, seconds, MOST_ROWS)
 
     @lru_cache(maxsize=8)
-    def stored_events(name: str, limit: int, before: float, _newest: int) -> Sequence[Event]:
+    def stored_events(name: str | None, limit: int, before: float, _newest: int) -> Sequence[Event]:
         return hub.recent_events(limit, name, before)
 
-    def events_of(name: str, limit: int, before: float = math.inf) -> Sequence[Event]:
+    def events_of(name: str | None, limit: int, before: float = math.inf) -> Sequence[Event]:
         """Finding them may mean reading every point's, so that is done only if any is new."""
         newest = max((each.sequence for each in hub.recent_events(1)), default=0)
         return stored_events(name, limit, before, newest)
@@ -146,7 +164,7 @@ def create_app(hub: Hub, *, local_name: str | None) -> Flask:
     def refuse() -> Response | None:
         if local_name is not None and not _is_local(request.host, local_name):
             abort(403, "This page answers only to localhost. To share it, set web.bind.")
-        if request.method not in ("GET", "HEAD"):
+        if request.method not in ("GET", "HEAD") and not (password and request.path == "/answer"):
             allowed = {"Allow": "GET, HEAD"}
             return Response("This page is read-only.\n", 405, allowed, "text/plain")
         return None
@@ -181,6 +199,7 @@ def create_app(hub: Hub, *, local_name: str | None) -> Flask:
         # An open page asks every few seconds, and a month of history is slow to read.
         rows = stored_trend(name, seconds, time.monotonic() // min(seconds / 20_000, 60))
         events = events_of(name, _PLOTTED_EVENTS)
+        starts = [each.time for each in events_of(None, _PLOTTED_EVENTS) if each.kind == "started"]
         axis = request.args.get("axis", shown.channel)
         return render_template(
             "point.html",
@@ -188,7 +207,7 @@ def create_app(hub: Hub, *, local_name: str | None) -> Flask:
             shown=shown,
             point=point,
             span=span,
-            trend=trend_charts(rows, events, point, overview.time, seconds),
+            trend=trend_charts(rows, events, point, overview.time, seconds, starts),
             axis=axis,
             spectra=spectrum_charts(point.last_run, axis, shown.findings),
             events=events[:_PAGE_EVENTS],
@@ -210,11 +229,20 @@ def create_app(hub: Hub, *, local_name: str | None) -> Flask:
             older=len(events) > _PAGE_EVENTS,
         )
 
-    @app.get("/waveform")
     def waveform() -> Response:
-        if not (path := hub.waveform(request.args.get("event", -1, type=int))):
+        if local_name is None and not password:
+            abort(403, "A waveform may be a sound recording. To share them, set web.password_file.")
+        if not (path := hub.waveform(sequence := request.args.get("event", -1, type=int))):
             abort(404, "There is no such waveform. The oldest are deleted to make room.")
-        return send_file(path.absolute(), "audio/wav", as_attachment=True)
+        own = (each for each in hub.recent_events(1, None, sequence + 1) if each.waveform)
+        name = next((f"{sequence} {e.point} {e.standing or ''}" for e in own), path.stem)
+        return _attached(send_file(path.absolute(), "audio/wav"), f"{name.strip()}.wav")
+
+    if password:
+        from edgediag.service.web.answering import add_answering
+
+        guard = add_answering(app, hub, password)
+    app.get("/waveform")(guard(waveform) if password and local_name is None else waveform)
 
     @app.get("/history.csv")
     def history() -> Response:
@@ -223,8 +251,7 @@ def create_app(hub: Hub, *, local_name: str | None) -> Flask:
             abort(404, "No point of this name is watched.")
         rows = trend_rows(hub.history(name, SPANS_S[span]), each_axis=True)
         response = Response(csv_text(rows, TREND_COLUMNS), mimetype="text/csv")
-        file_name = secure_filename(f"{name} history {span}.csv")
-        response.headers.set("Content-Disposition", "attachment", filename=file_name)
+        _attached(response, f"{name} history {span}.csv")
         # A month takes seconds to write, and the other thread must stay free for the pages.
         if not exporting.acquire(blocking=False):
             abort(503, "Another history is being downloaded. Try again in a moment.")
@@ -248,9 +275,12 @@ def _span() -> str:
     return span
 
 
-def _link(address: str, **query: object) -> str:
-    # In a path, browsers would resolve a name such as `..` however it was quoted.
-    return f"{address}?{urlencode({key: value for key, value in query.items() if value})}"
+def _attached(response: Response, name: str) -> Response:
+    """Under a name in any script, as in RFC 6266."""
+    name = re.sub(r"[^\w.-]+", "_", name).strip("._")
+    names = {"filename": secure_filename(name), "filename*": f"UTF-8''{quote(name, safe='')}"}
+    response.headers.set("Content-Disposition", "attachment", **names)
+    return response
 
 
 def _is_local(host: str, local_name: str) -> bool:

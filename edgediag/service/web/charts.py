@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -12,7 +12,7 @@ from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.levels import decibels
 from edgediag.monitoring.states import RUNNING_STATES, State
 from edgediag.pipeline.plots import Mark, Series, Spectrum, level_series, spectra_of
-from edgediag.pipeline.wording import growth
+from edgediag.pipeline.wording import growth, is_like
 from edgediag.service.records import Event, LastRun, PointView, TrendRow
 from edgediag.service.trend import TREND_ROW_S
 
@@ -104,6 +104,9 @@ class Trend:
 
     start: float
     end: float
+    act_by: float
+    deadline: float | None
+    """Its place, or the edge if it lies beyond. None without a time to act."""
     axes: list[str]
     curves: list[Curve]
     periods: list[Period]
@@ -113,18 +116,28 @@ class Trend:
 
 
 def trend_charts(
-    stored: Sequence[TrendRow], events: Sequence[Event], point: PointView, now: float, span_s: float
+    stored: Sequence[TrendRow],
+    events: Sequence[Event],
+    point: PointView,
+    now: float,
+    span_s: float,
+    starts: Sequence[float] = (),
 ) -> Trend:
     """The last `span_s` up to the present reading, or as much of it as there is history for.
 
-    `events` are the point's own, newest first.
+    `events` are the point's own, newest first, and `starts` are the times of the service's.
     """
     rows = [*stored, TrendRow(time=now, state=point.state, leading=point.leading, axes=point.axes)]
     times, jumps = _in_order(rows)
     timed = [(time, row) for time, row in zip(times, rows, strict=True) if time >= now - span_s]
     across = Scale(min(timed[0][0], now - _SHORTEST_S), now, span_s)
     events = _on_this_clock(events, now)
-    breaks = _merged([*_unwatched(timed, across), *_outages(events, now)])
+    down = _before_starts([time for time, _ in timed], starts)
+    breaks = _merged([*_unwatched(timed, across), *_outages(events, now), *down])
+    times_s = [each.act_within_s for each in point.findings if each.act_within_s is not None]
+    act_by = now + min(times_s, default=0)
+    # The future may take a quarter as much room as the past.
+    across = replace(across, high=min(act_by, now + (now - across.low) / 4))
     cuts = [
         *((time, "clock") for time in jumps),
         *((each.time, "reset") for each in events if each.kind == "reset"),
@@ -136,11 +149,14 @@ def trend_charts(
     moments, spans = [(timed[0][0], timed[0][1].axes)], []
     for (before, earlier), (time, row) in pairwise(timed):
         within = _clipped(breaks, before, time)
-        if within or any(before <= at < time for at, _ in cuts):
-            moments.append((time, ()))
-        moments.append((time, row.axes))
         # A row sums up the time before it, as far back as the last break.
         edges = [before, *(edge for each in within for edge in each), time]
+        if any(before <= at < time for at, _ in cuts):
+            moments.append((time, ()))
+        else:
+            for start, end in within:
+                moments += [(start, moments[-1][1]), (end, ()), (end, row.axes)]
+        moments.append((time, row.axes))
         states = [*[earlier.state, State.OFFLINE] * len(within), row.state]
         spans += [(state, *span) for state, span in zip(states, pairwise(edges), strict=True)]
 
@@ -152,7 +168,9 @@ def trend_charts(
     since = max((time for time, _ in cuts), default=-math.inf)
     return Trend(
         start=across.low,
-        end=now,
+        end=across.high,
+        act_by=act_by,
+        deadline=min(across.place(act_by), 100) if times_s else None,
         axes=names,
         curves=[_curve(e, places, names, limits if e.field == "rise_db" else {}) for e in series],
         periods=_periods(spans or [(point.state, now, now)], across),
@@ -198,6 +216,13 @@ def _unwatched(timed: Sequence[tuple[float, TrendRow]], across: Scale) -> Iterat
     stretch_s = TREND_ROW_S * math.ceil((across.high - across.low) / MOST_ROWS / TREND_ROW_S)
     if len(timed) > 1 and across.high - timed[-2][0] > _GAP_STRETCHES * stretch_s:
         yield timed[-2][0], across.high
+
+
+def _before_starts(times: Sequence[float], starts: Sequence[float]) -> Iterator[_Span]:
+    """The service writes a row as it stops, so it was down from that until it started again."""
+    for start in starts:
+        if 0 < (after := bisect_right(times, start)) < len(times):
+            yield times[after - 1], start
 
 
 def _outages(events: Sequence[Event], now: float) -> Iterator[_Span]:
@@ -274,9 +299,7 @@ def _growth(timed: Sequence[tuple[float, TrendRow]]) -> str:
             (time, decibels(axis.rms**2))
             for time, row in running
             for axis in row.axes
-            if axis.channel == running[-1][1].leading.channel
-            and axis.rms
-            and math.isfinite(axis.rms)
+            if is_like(axis, running[-1][1].leading) and axis.rms and math.isfinite(axis.rms)
         ]
     )
 
@@ -343,4 +366,6 @@ def _mark_lines(marks: Sequence[Mark], top_hz: float) -> list[MarkLine]:
             place = round(100 * hz / top_hz, 2)
             label = f"\N{MULTIPLICATION SIGN}{multiple}" * is_free(place, 0, _MULTIPLE_ROOM)
             lines.append(MarkLine(place, label, 0, named=True))
+        for hz in mark.sidebands_hz(top_hz):
+            lines.append(MarkLine(round(100 * hz / top_hz, 2), "", 0, named=False))
     return lines

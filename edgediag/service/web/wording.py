@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlencode
 
 from edgediag.diagnosis.findings import Finding, severity_rank, words_of
 from edgediag.diagnosis.measurement import Figures, leading
@@ -53,6 +55,8 @@ class Shown:
     """The axis that leads."""
     size: tuple[float, float]
     """Its rise and its velocity when it last ran."""
+    worst_channel: str
+    """The axis that has risen most."""
 
     @property
     def state(self) -> str:
@@ -60,9 +64,10 @@ class Shown:
         return self.point.standing or self.point.state
 
     @property
-    def leading(self) -> Figures:
+    def worst(self) -> Figures:
         """The present figures of that axis."""
-        return next((e for e in self.point.axes if e.channel == self.channel), self.point.leading)
+        own = (each for each in self.point.axes if each.channel == self.worst_channel)
+        return next(own, self.point.leading)
 
     def urgency(self) -> tuple[float, ...]:
         """Sorts by state, then by severity, then the unacknowledged first, and then by size."""
@@ -99,7 +104,11 @@ class SteadyReasons:
         )
         message = f"{reason(point.state, point.cause, point.message)} {_diagnosis(point)}".strip()
         channel = (leading(axes, point.findings) or point.leading).channel
-        return Shown(point, now, message, point.findings, channel, size)
+        risen = (each for each in axes if each.rise_db is not None)
+        worst = max(risen, key=lambda each: _finite(each.rise_db), default=None)
+        return Shown(
+            point, now, message, point.findings, channel, size, worst.channel if worst else channel
+        )
 
 
 def _diagnosis(point: PointView) -> str:
@@ -117,7 +126,7 @@ def _gist(point: PointView) -> object:
         (point.state, point.cause, point.standing),
         [each.sensor_fault for each in point.axes],
         {
-            (each.key, each.severity, NOT_NOW in each.evidence)
+            (each.key, each.severity, each.act_within_s, NOT_NOW in each.evidence)
             for each in point.findings
             if each.confirmed
         },
@@ -138,8 +147,9 @@ def by_machine(shown: Sequence[Shown]) -> list[list[Shown]]:
 
 
 def tally(machines: Sequence[Sequence[Shown]]) -> list[tuple[str, int]]:
-    """How many points show each state, the worst first."""
-    counts = Counter(each.state for machine in machines for each in machine)
+    """How many points show each state, the worst first. An outage under an alarm counts too."""
+    points = (each for machine in machines for each in machine)
+    counts = Counter(state for each in points for state in {each.state, each.point.state})
     return [(state, counts[state]) for state in STATE_WORDS if counts[state]]
 
 
@@ -148,9 +158,15 @@ def advice(point: PointView) -> str:
     return _ADVICE.get(point.state, "")
 
 
-def command(action: str, point: PointView) -> str:
+def command(action: str, point: PointView, config: Path | None) -> str:
     """To be pasted into a shell."""
-    return f"edgediag {action} CONFIG {'-- ' * point.name.startswith('-')}{shlex.quote(point.name)}"
+    arguments = [str(config or "CONFIG"), *["--"] * point.name.startswith("-"), point.name]
+    return f"edgediag {action} {shlex.join(arguments)}"
+
+
+def link(address: str, **query: object) -> str:
+    """In a path, browsers would resolve a name such as `..` however it was quoted."""
+    return f"{address}?{urlencode({key: value for key, value in query.items() if value})}"
 
 
 def reason(state: str | None, cause: str, message: str) -> str:

@@ -56,8 +56,7 @@ def snapshots_in(folder: Path) -> tuple[list[tuple[Path, datetime | None]], list
     """
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Name the folder that holds the snapshots.")
-    paths = [path for path in folder.iterdir() if path.is_file() and not _is_companion(path)]
-    if not paths:
+    if not (paths := recordings_in(folder)):
         raise DataError(f"{folder} holds no recordings. Name the folder that holds the snapshots.")
     paths.sort(key=natural_order)
     readings = _readings(paths)
@@ -78,6 +77,17 @@ def snapshots_in(folder: Path) -> tuple[list[tuple[Path, datetime | None]], list
     return [(path, times.get(path)) for path in orders[0]], [
         p for p in paths if p not in readings[0]
     ]
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """Its files, but for those that are plainly something else."""
+    return [path for path in folder.iterdir() if path.is_file() and not _is_companion(path)]
+
+
+def time_in_name(path: Path) -> datetime | None:
+    """None also where it could be read in several ways."""
+    times = {each[path] for each in _readings([path])}
+    return times.pop() if len(times) == 1 else None
 
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:

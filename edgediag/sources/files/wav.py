@@ -14,6 +14,7 @@ import soundfile
 from edgediag.arrays import Float32Array
 from edgediag.errors import DataError
 from edgediag.signal.frames import numbered_channels
+from edgediag.sources.files.limits import reading
 from edgediag.sources.files.pipe import Pipe
 from edgediag.sources.files.reader import BLOCK_VALUES, PIPE_PROBE_ROWS, Reader
 from edgediag.sources.files.wav_description import Description
@@ -42,6 +43,12 @@ def open_wav(path: Path) -> Iterator[Reader]:
             ) from error
         stated = _description(sound, path)
         yield Reader(stated.rate_hz, stated.channels, stated.units, _blocks(sound, path))
+
+
+def description_of(path: Path) -> Description:
+    """What the header of a WAV file says."""
+    with reading(path, "a WAV file"), soundfile.SoundFile(bytes(path)) as sound:
+        return _description(sound, path)
 
 
 def piped_wav(pipe: Pipe) -> Reader:
@@ -138,6 +145,7 @@ def _description(sound: soundfile.SoundFile, path: Path) -> Description:
         stored.rate_hz if abs(stored.rate_hz - plain.rate_hz) <= 0.5 else plain.rate_hz,
         stored.channels,
         stored.units if sound.subtype in ("FLOAT", "DOUBLE") else plain.units,
+        machine=stored.machine,
     )
 
 

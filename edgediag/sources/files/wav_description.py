@@ -1,6 +1,6 @@
 """What a WAV header has no field for, kept as JSON in the file's comment."""
 
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -19,6 +19,8 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True):
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
     note: str = ""
+    machine: dict[str, Any] = {}
+    """Keywords of `Machine`, and under `description` what its file holds."""
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
@@ -39,6 +41,9 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True):
     def to_comment(self) -> str:
         """One line of JSON."""
         text = msgspec.json.encode({_VERSION_KEY: _VERSION, **msgspec.to_builtins(self)})
+        if len(text) > _MAX_BYTES and self.machine:
+            speed = {"rpm": self.machine.get("rpm")} if len(self.machine) > 1 else {}
+            return msgspec.structs.replace(self, machine=speed).to_comment()
         if len(text) > _MAX_BYTES:
             raise DataError(
                 f"The names and units of {len(self.channels)} channels do not fit in a WAV file's "

@@ -58,6 +58,13 @@ class MqttOutput:
         self._thread = threading.Thread(target=self._run, name=OUTPUT, daemon=True)
         self._thread.start()
 
+    @staticmethod
+    def check(section: MqttSection, site: str) -> list[str]:
+        """Raise what a start would, and give the name under which it takes events."""
+        read_access(section)
+        Topics(section.prefix, site)
+        return [OUTPUT]
+
     def close(self) -> None:
         self._stopping.set()
         # A name lookup cannot be interrupted. The thread then ends by itself.
