@@ -183,7 +183,10 @@ class Judge:
         signs: Signs | None = None,
     ) -> Snapshot:
         alarms, bands = self._memory.alarms, self._memory.baseline.bands
-        timed = self._growth.timed([each.finding for each in alarms.listed() if each.standing])
+        timed = [each.finding for each in alarms.listed() if each.standing]
+        # One recording has no history, and nobody is waiting at it to look again.
+        if self._rules.learning_readings is not None:
+            timed = self._growth.timed(timed)
         listed = tuple(
             structs.replace(each, finding=timed.pop(0)) if each.standing else each
             for each in alarms.listed()

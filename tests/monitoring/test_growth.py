@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from edgediag import Monitor
+from edgediag import Monitor, analyze
 from edgediag.monitoring.growth import Course
 from support.monitoring import PUMP, RATE_HZ, signal, trend_of, worsening, write_dated
 
@@ -25,6 +25,11 @@ def test_the_time_to_act_follows_the_pace_of_growth(tmp_path):
     assert 0.2 * DAY_S < daily.act_within_s < 2 * DAY_S
     assert hourly.act_within_s == pytest.approx(daily.act_within_s / 24, rel=0.1)
     assert (daily.measure_again_s, daily.action == hourly.action) == (None, False)
+
+
+def test_one_recording_gives_no_time():
+    found = analyze(signal(8, 1800, "outer_race", 1), rate=RATE_HZ, **PUMP).findings[0]
+    assert (found.fault, found.act_within_s, found.measure_again_s) == ("outer_race", None, None)
 
 
 def test_without_growth_or_history_it_says_when_to_measure_again(tmp_path):
