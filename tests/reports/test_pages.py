@@ -79,8 +79,9 @@ def test_trend_reports_a_run_to_failure(edgediag, recordings, tmp_path, open_rep
     edgediag("trend", tmp_path / "rig", *facts, "--report", "r.html")
     page = open_report(tmp_path / "r.html", PHONE)
     opening = page.inner_text("header") + page.inner_text(".conclusion.alarm")
-    for part in ("Mill 3", "damage severe", "stop the machine", "stands still"):
+    for part in ("Mill 3", "damage severe", "stands still"):
         assert part in opening
+    assert re.search(r"Replace the bearing (now|within \d+ (minutes|hours?))", opening), opening
     assert re.search(r"Confirmed since 2004-02-18 .* times what it was 7 days", opening, re.DOTALL)
     states = page.locator(".periods .state").all_inner_texts()
     assert (states[0], states[-1]) == ("Learning", "Stopped")

@@ -23,7 +23,7 @@ from edgediag.service.outputs.modbus import (
     ModbusOutput,
     read_registers,
 )
-from edgediag.service.records import NO_MODEL, UNREADABLE
+from edgediag.service.records import LAG, NO_MODEL, UNREADABLE
 from edgediag.signal.quality import SensorFault
 from edgediag.sources.device import OutageCause
 from support.hub import MemoryHub, eventually, free_port, point
@@ -175,7 +175,8 @@ def test_no_figure_wraps_around(velocity):
 
 
 def test_every_fault_and_cause_has_a_code_of_its_own():
-    causes = {*Fault, *Limit, *SensorFault, *Cause, *OutageCause, "stalled", UNREADABLE, NO_MODEL}
+    causes = {*Fault, *Limit, *SensorFault, *Cause, *OutageCause}
+    causes |= {"stalled", UNREADABLE, NO_MODEL, LAG}
     assert set(CAUSE_CODES) == causes
     assert len({*CAUSE_CODES.values(), 0, OTHER_CAUSE}) == len(causes) + 2
 

@@ -137,7 +137,14 @@ def test_the_events_of_run_keep_their_fields(capsys):
 
 
 def test_a_config_with_every_key_loads():
-    loaded = load_settings(load_config(FIXTURES / "service/every_key.toml"))
+    config = load_config(FIXTURES / "service/every_key.toml")
+    # The certificates that it names are no fixtures.
+    assert config.mqtt.files
+    loaded = load_settings(
+        replace(
+            config, mqtt=replace(config.mqtt, **dict.fromkeys(config.mqtt.files), password_env=None)
+        )
+    )
     assert (loaded["serial"].channel, loaded["serial"].learn) == ("z", 30)
     assert loaded["audio"].machine.zones.limits_mm_s == loaded["file"].machine.zones.limits_mm_s
     assert (loaded["audio"].channel, loaded["audio"].speed_channel) == ("0", "1")

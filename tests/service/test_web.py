@@ -130,7 +130,7 @@ def test_a_hundred_idle_connections_do_not_block_the_page():
 
 
 def page_of(plant, address="/point?name=pump"):
-    with create_app(plant.hub, local_name=None).test_client().get(address) as response:
+    with create_app(plant.hub, local_name="localhost").test_client().get(address) as response:
         assert response.status_code == 200
         return response.data if "waveform" in address else response.text
 

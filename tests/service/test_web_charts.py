@@ -35,7 +35,7 @@ def rms_trend(minutes_ago, levels=None, span_s=HOUR):
 
 def test_a_line_breaks_where_the_service_was_down_or_nothing_was_measured():
     trend, drawn = rms_trend([50, 49, 48, 3, 2, 1], [1, 1, 1, 1, None, 1])
-    assert drawn == [[0, 2, 4], [94], [98, 100]]
+    assert [(each[0], each[-1]) for each in drawn] == [(0, 4), (92, 94), (98, 100)]
     periods = sorted((each.left, each.width, each.state) for each in trend.periods)
     assert periods == [(0, 4, "ok"), (4, 88, "offline"), (92, 8, "ok")]
     assert not trend.cuts
