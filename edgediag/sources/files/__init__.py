@@ -139,20 +139,13 @@ def read(
 ) -> Recording:
     """Read a whole recording: every channel that has the rate and the length of `channel`."""
     with open_recording(path, channel, axes) as reader:
-        blocks = [np.empty((0, len(reader.channels)), np.float32)]
-        gaps, rows = [], 0
-        for block in reader.blocks:
-            if isinstance(block, Gap):
-                gaps.append((rows, block))
-            else:
-                blocks.append(block)
-                rows += len(block)
+        samples, gaps = reader.whole()
     return Recording(
-        np.concatenate(blocks),
+        samples,
         reader.rate_hz,
         reader.channels,
         reader.units,
-        tuple(gaps),
+        gaps,
         reader.why_no_rate,
         reader.first_channel,
     )

@@ -1,6 +1,6 @@
 """What the reader of each file format provides."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -38,6 +38,21 @@ class Reader:
     probe_rows: int = PROBE_ROWS
     left_out: tuple[str, ...] = ()
     """The columns of a table that hold numbers and are no channel, each with the reason."""
+
+    def whole(
+        self, check_size: Callable[[int], None] = lambda _: None
+    ) -> tuple[Float32Array, tuple[tuple[int, Gap], ...]]:
+        """All samples, and each gap with the row after it. `check_size` gets the bytes so far."""
+        blocks = [np.empty((0, len(self.channels)), np.float32)]
+        gaps, rows = [], 0
+        for block in self.blocks:
+            if isinstance(block, Gap):
+                gaps.append((rows, block))
+            else:
+                blocks.append(block)
+                rows += len(block)
+                check_size(rows * block.itemsize * len(self.channels))
+        return np.concatenate(blocks), tuple(gaps)
 
 
 def first_stretch(

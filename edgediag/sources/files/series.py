@@ -6,10 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
-
 from edgediag.errors import DataError
-from edgediag.signal.frames import Gap
 from edgediag.signal.roles import words_of
 from edgediag.sources.files.limits import check_size
 from edgediag.sources.files.lines import Lines
@@ -52,23 +49,20 @@ def side_by_side(readers: dict[Name, Reader], path: Path) -> list[Reader]:
     """The series as channels. They are read whole, since one may end before the next begins."""
     telling = [len(set(each)) > 1 for each in zip(*readers, strict=True)]
     traces, left_out, size = [], list[str](), 0
+
+    def check_more(more: int) -> None:
+        check_size(path, size + more)
+
     for name, reader in readers.items():
-        blocks, gaps, rows = [], [], 0
-        for block in reader.blocks:
-            if isinstance(block, Gap):
-                gaps.append((rows, block))
-            else:
-                blocks.append(block)
-                rows += len(block)
-                check_size(path, size := size + block.nbytes)
-        columns = np.concatenate(blocks).T
+        samples, gaps = reader.whole(check_more)
+        columns, size = samples.T, size + samples.nbytes
         # What never changes within a series is a part of its name.
         varying = [at for at, each in enumerate(columns) if (each != each[0]).any()]
         varying = varying or [len(columns) - 1]
         left_out += reader.left_out
         left_out += [f"{e} (label)" for at, e in enumerate(reader.channels) if at not in varying]
         place = " ".join(part for part, tells in zip(name, telling, strict=True) if tells)
-        timing = Timing(reader.rate_hz, reader.why_no_rate, tuple(gaps))
+        timing = Timing(reader.rate_hz, reader.why_no_rate, gaps)
         for at in varying:
             own = f"{place} {reader.channels[at]}" if len(varying) > 1 else place
             traces.append(replace(trace_of((own,), columns[at], reader.units[at]), timing=timing))
