@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
+from msgspec import structs
 
 import edgediag
 from edgediag.pipeline.events import StateEvent
@@ -79,7 +80,9 @@ def test_a_monitor_is_right_however_it_is_fed_and_whether_or_not_its_events_are_
         monitor.push(XZ[start : start + step], RATE_HZ)
     monitor.finish()
     assert (monitor.status.state, monitor.verdict.label) == ("warning", "outer_race")
-    assert monitor.findings == edgediag.analyze(XZ, rate=RATE_HZ, **PUMP).findings
+    # Only a monitor, which goes on, says when to look again.
+    untimed = tuple(structs.replace(each, measure_again_s=None) for each in monitor.findings)
+    assert untimed == edgediag.analyze(XZ, rate=RATE_HZ, **PUMP).findings
 
 
 def test_a_monitor_keeps_nothing_of_a_buffer_that_is_filled_again():
