@@ -139,6 +139,11 @@ def severity_rank(severity: Severity | None) -> int:
     return SEVERITIES.index(severity)
 
 
+def soonest_s(findings: Iterable[Finding]) -> float | None:
+    """The shortest time to act, if any has one."""
+    return min((e.act_within_s for e in findings if e.act_within_s is not None), default=None)
+
+
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The most serious first, each fault once. Among equals the earlier one leads."""
     kept: dict[Key, Finding] = {}

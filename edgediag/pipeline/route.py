@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from edgediag.diagnosis.findings import Finding, severity_rank
+from edgediag.diagnosis.findings import Finding, severity_rank, soonest_s
 from edgediag.errors import DataError, EdgediagError
 from edgediag.pipeline.settings import Settings
 from edgediag.pipeline.trend import Trend, follow_trend
@@ -41,9 +41,7 @@ class RoutePoint:
     @property
     def act_within_s(self) -> float | None:
         """The soonest of its findings'."""
-        return min(
-            (e.act_within_s for e in self.findings if e.act_within_s is not None), default=None
-        )
+        return soonest_s(self.findings)
 
     @property
     def rise_db(self) -> float | None:

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from edgediag.arrays import Float64Array
+from edgediag.diagnosis.findings import soonest_s
 from edgediag.durations import duration
 from edgediag.pipeline.plots import level_series
 from edgediag.pipeline.trend import Entry, Trend
@@ -44,7 +45,7 @@ def trend_chart(trend: Trend) -> Chart | None:
     channels = dict.fromkeys(axis.channel for point in points for axis in point.figures)
     styles = {name: _AXIS_LINES[at % len(_AXIS_LINES)] for at, name in enumerate(channels)}
 
-    soonest_s = min((e.act_within_s for e in points[-1].findings if e.act_within_s), default=None)
+    within_s = soonest_s(points[-1].findings)
     repairs = [place for place, each in zip(places, points, strict=True) if each.repaired]
 
     def draw(figure: Figure) -> None:
@@ -58,8 +59,8 @@ def trend_chart(trend: Trend) -> Chart | None:
                 axes.plot(places, levels, color=colour, ls=dashes, marker=marker, ms=3, lw=1)
             for place in repairs:
                 axes.axvline(place, color=INK, ls=":", lw=1.5)
-            if soonest_s is not None:
-                _mark_deadline(axes, places[-1] + soonest_s / 86_400)
+            if within_s is not None:
+                _mark_deadline(axes, places[-1] + within_s / 86_400)
             axes.set_title(plain(each.title, 40), loc="left", fontsize=9, pad=3)
             axes.grid(visible=False)
             low, high = axes.get_ylim()
@@ -91,8 +92,8 @@ def trend_chart(trend: Trend) -> Chart | None:
         "without impacts."
     )
     caption += " A dotted line is a repair." * bool(repairs)
-    if soonest_s is not None:
-        caption += f" The red line is the time to act, {duration(soonest_s)} after the last."
+    if within_s is not None:
+        caption += f" The red line is the time to act, {duration(within_s)} after the last."
     return draw_chart("Trend", caption, draw, 1 + 1.4 * len(series))
 
 

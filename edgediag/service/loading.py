@@ -155,14 +155,13 @@ def check_start(config: Config) -> None:
     # A later version is refused, if this user can read the files at all.
     with suppress(OSError):
         recover(LedgerFiles(config.state_dir), Database(config.state_dir))
-    check_outputs(config)
+    check_listeners(config)
 
 
-def check_outputs(config: Config) -> None:
+def check_listeners(config: Config) -> None:
     """Raise what starting them would, unless a port is taken."""
     for key, section in config.listeners.items():
         _check_address(key, section.bind)
-    _load_outputs(config)
 
 
 class _Models:

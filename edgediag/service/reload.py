@@ -9,7 +9,7 @@ from pathlib import Path
 from edgediag.errors import EdgediagError, UsageError
 from edgediag.service.clock import Clock
 from edgediag.service.config import load_config
-from edgediag.service.loading import OutputSetup, Setup, check_outputs, load_setup
+from edgediag.service.loading import OutputSetup, Setup, check_listeners, load_setup
 from edgediag.service.records import Hub, Output
 from edgediag.service.systemd.unit import check_allowed
 
@@ -82,7 +82,7 @@ def prepare(path: Path, running: Setup, outputs: Outputs, hub: Hub, clock: Clock
             check_allowed(path, config)
             axes = {point.name: len(point.axes) for point in hub.overview().points}
             setup = load_setup(config, clock, running, axes)
-            check_outputs(config)
+            check_listeners(config)
             outputs.change_to(setup)
         except Exception as error:  # Whatever it is, the service goes on as it was.
             prepared.set_exception(error)

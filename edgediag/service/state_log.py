@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from edgediag.diagnosis.findings import Finding
+from edgediag.diagnosis.findings import Finding, soonest_s
 from edgediag.errors import EdgediagError
 from edgediag.monitoring.alarms import standing_findings
 from edgediag.monitoring.states import State, Status
@@ -65,10 +65,11 @@ class StateLog:
         new_fault = bool(grade and named - was_named)
         # That it has latched, or that the time to act has halved, is news too.
         pressing = sum(e.latched for e in snapshot.alarms) > sum(e.latched for e in before.alarms)
-        times_s = (e.act_within_s for e in snapshot.findings if e.act_within_s is not None)
-        within_s = min(times_s, default=math.inf)
-        if not grade or within_s < self._told_within_s / 2:
-            pressing, self._told_within_s = pressing or bool(grade), within_s if grade else math.inf
+        within_s = soonest_s(snapshot.findings)
+        if not grade:
+            self._told_within_s = math.inf
+        elif within_s is not None and within_s < self._told_within_s / 2:
+            pressing, self._told_within_s = True, within_s
         told = self._pending[0] if self._pending else self._logged
         if told is None or (told.state, told.cause) != (status.state, status.cause):
             self._unlisted += bool(self._pending)

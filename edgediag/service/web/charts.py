@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from edgediag.diagnosis.findings import Finding
+from edgediag.diagnosis.findings import Finding, soonest_s
 from edgediag.diagnosis.levels import decibels
 from edgediag.monitoring.states import RUNNING_STATES, State
 from edgediag.pipeline.plots import Mark, Series, Spectrum, level_series, spectra_of
@@ -134,8 +134,8 @@ def trend_charts(
     events = _on_this_clock(events, now)
     down = _before_starts([time for time, _ in timed], starts)
     breaks = _merged([*_unwatched(timed, across), *_outages(events, now), *down])
-    times_s = [each.act_within_s for each in point.findings if each.act_within_s is not None]
-    act_by = now + min(times_s, default=0)
+    within_s = soonest_s(point.findings)
+    act_by = now + (within_s or 0)
     # The future may take a quarter as much room as the past.
     across = replace(across, high=min(act_by, now + (now - across.low) / 4))
     cuts = [
@@ -170,7 +170,7 @@ def trend_charts(
         start=across.low,
         end=across.high,
         act_by=act_by,
-        deadline=min(across.place(act_by), 100) if times_s else None,
+        deadline=None if within_s is None else min(across.place(act_by), 100),
         axes=names,
         curves=[_curve(e, places, names, limits if e.field == "rise_db" else {}) for e in series],
         periods=_periods(spans or [(point.state, now, now)], across),
