@@ -1,13 +1,35 @@
 """LMAFCNN (Li et al., Electronics 14(14):2774, 2025). docs/papers.md gives our reading."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from edgediag_export.models.layers import Activation
+from edgediag_export.models.leaky_norm import SingleSlopePReLU, run_layers
 from edgediag_export.models.long_depthwise import LongDepthwise
-from edgediag_export.models.single_slope import SingleSlopePReLU
 
 _WIDTH = 128
+
+
+def _mean(x: Tensor) -> Tensor:
+    """Over time. The gradient of torch's own is divided once for every step."""
+    return x.sum(-1) / x.shape[-1]
+
+
+class _AddWeighted(torch.autograd.Function):
+    """`total += x * weights`, with fewer passes through memory than torch's gradient makes."""
+
+    @staticmethod
+    def forward(ctx: Any, total: Tensor, x: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weights)
+        ctx.mark_dirty(total)
+        return total.addcmul_(x, weights)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, weights = ctx.saved_tensors
+        return gradient, gradient * weights, torch.linalg.vecdot(gradient, x).unsqueeze(-1)
 
 
 class ChannelGate(nn.Module):
@@ -18,8 +40,11 @@ class ChannelGate(nn.Module):
         self.mix = nn.Conv1d(1, 1, 5, padding=2, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate = torch.sigmoid(self.mix(x.mean(-1).unsqueeze(1)))
-        return x * gate.transpose(1, 2)
+        return x * self.weights(x.mean(-1))
+
+    def weights(self, means: Tensor) -> Tensor:
+        """`[batch, channels, 1]`, from `[batch, channels]` means."""
+        return torch.sigmoid(self.mix(means.unsqueeze(1))).transpose(1, 2)
 
 
 class FusionLayer(nn.Module):
@@ -38,9 +63,12 @@ class FusionLayer(nn.Module):
         self.finish = nn.Sequential(nn.BatchNorm1d(_WIDTH), activation())
 
     def forward(self, x: Tensor) -> Tensor:
-        near = self.pointwise(x)
-        fused: Tensor = self.finish(torch.cat([near, self.depthwise(near)], 1) + self.gate(x))
-        return fused
+        near = run_layers(self.pointwise, x)
+        both = torch.cat([near, run_layers(self.depthwise, near)], 1)
+        if self.training and isinstance(self.gate, ChannelGate):
+            weights = self.gate.weights(_mean(x))
+            return run_layers(self.finish, _AddWeighted.apply(both, x, weights))  # type: ignore[no-untyped-call]
+        return run_layers(self.finish, both + self.gate(x))
 
 
 class LMAFCNN(nn.Module):
@@ -69,5 +97,6 @@ class LMAFCNN(nn.Module):
         self.head = nn.Linear(_WIDTH, classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        logits: Tensor = self.head(self.finish(self.layers(self.stem(x))).mean(-1))
+        x = run_layers(self.finish, self.layers(run_layers(self.stem, x)))
+        logits: Tensor = self.head(_mean(x) if self.training else x.mean(-1))
         return logits

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +18,7 @@ from edgediag_export.training.recipe import Recipe
 
 # Larger batches outgrow the processor's cache and are slower for each window.
 _SAMPLES_PER_SCORING_BATCH = 16384
+_LARGEST_HEAP_BLOCK_BYTES = 31 << 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,9 @@ def fit(
 ) -> Iterator[Epoch]:
     """Train in place, pausing after each epoch so that the caller can keep the best weights."""
     device = next(network.parameters()).device
+    # Once glibc has freed a block this large it keeps twice as much in hand. Otherwise it gives
+    # each step's activations back to the kernel, and pays for fresh pages in the next.
+    np.empty(_LARGEST_HEAP_BLOCK_BYTES, np.uint8)
     # Decay on slopes, scales and biases would shift activations rather than regularise.
     groups: list[dict[str, object]] = [
         {"params": [each for each in network.parameters() if each.ndim > 1]},
