@@ -16,9 +16,9 @@ SPI_READER := $(SPI)/edgediag-spi
 demo: $(DEMO)/installed kernels
 	$(DEMO)/bin/edgediag demo
 
-# One thread a worker, and a file's tests stay together so that its fixtures are built once.
+# One core a worker, and a file's tests stay together so that its fixtures are built once.
 test: lint kernels
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+	EDGEDIAG_CORES=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
 		$(DEV)/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 # Boots Debian in qemu, and needs root. Each test goes on where the one before ended.

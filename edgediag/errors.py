@@ -50,6 +50,10 @@ class SourceError(EdgediagError, OSError):
     """A device cannot be opened or read."""
 
 
+class WorkerError(EdgediagError):
+    """A process that did part of the work has died, perhaps through no fault of that part."""
+
+
 class MissingDependencyError(EdgediagError, ImportError):
     """Something optional is not installed."""
 

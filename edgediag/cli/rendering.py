@@ -47,12 +47,11 @@ class TrendView:
             print_line(describe_snapshot(event))
 
 
-def show_summaries(events: Iterable[Event], classes: Classes, *, as_json: bool = False) -> None:
-    """Show the verdict on each of several inputs. JSON carries their windows too."""
-    summaries = (event for event in events if isinstance(event, Summary))
+def show_summaries(summaries: Iterable[Summary], classes: Classes, *, as_json: bool) -> None:
+    """Show the verdict on each of several inputs."""
     if as_json:
-        for event in events:
-            print_json(event)
+        for summary in summaries:
+            print_json(summary)
     elif sys.stdout.isatty():
         from edgediag.cli.terminal import show_table
 

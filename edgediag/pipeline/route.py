@@ -1,19 +1,22 @@
 """A route: folders of measuring points, each followed as a trend, and ranked."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from edgediag.diagnosis.findings import Finding, severity_rank, soonest_s
-from edgediag.errors import DataError, EdgediagError
+from edgediag.errors import DataError, EdgediagError, WorkerError
 from edgediag.pipeline.settings import Settings
-from edgediag.pipeline.trend import Trend, follow_trend
+from edgediag.pipeline.trend import Folder, Trend, analysed, trend_of
 from edgediag.pipeline.wording import STATE_WORDS
 from edgediag.sources.files import RECORDING_SUFFIXES
 from edgediag.sources.files.snapshots import natural_order, recordings_in
+from edgediag.spreading.spread import OnProgress
 
 _DEEPEST = 6
 UNREADABLE = "unreadable"
@@ -84,20 +87,28 @@ def follow_route(
     axes: int | None = None,
     repairs: Sequence[datetime] = (),
     notify: Callable[[str], None] = lambda _: None,
+    on_progress: OnProgress | None = None,
 ) -> list[RoutePoint]:
     """The worst first. `options` are keywords of `Settings.of`, and go before each description."""
-    followed = []
-    for point in points:
-        name = point.relative_to(folder).as_posix()
+    names = {point: point.relative_to(folder).as_posix() for point in points}
+    listed, followed = [], {}
+    for point, name in names.items():
         try:
             settings = Settings.of(**_described(options, point, folder))
-            trend = follow_trend(
-                point, settings, rate=rate, axes=axes, repairs=repairs, notify=notify
-            )
-            followed.append(RoutePoint(name, trend))
+            listed.append(Folder.at(point, settings, repairs))
         except EdgediagError as error:
-            followed.append(RoutePoint(name, None, error))
-    return sorted(followed, key=RoutePoint.urgency)
+            followed[point] = RoutePoint(name, None, error)
+    with analysed(listed, rate, axes, on_progress) as analyses:
+        for each in listed:
+            name, own = names[each.path], islice(analyses, len(each.files))
+            try:
+                followed[each.path] = RoutePoint(name, trend_of(each, own, notify=notify))
+            except WorkerError:
+                raise
+            except EdgediagError as error:
+                followed[each.path] = RoutePoint(name, None, error)
+                deque(own, maxlen=0)  # What is left of its files is not the next point's.
+    return sorted((followed[point] for point in points), key=RoutePoint.urgency)
 
 
 def _described(options: Mapping[str, Any], point: Path, route: Path) -> dict[str, Any]:

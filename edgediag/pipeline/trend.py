@@ -1,10 +1,12 @@
 """A folder of snapshots: each is analysed, and counts as one reading of the measuring point."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -26,6 +28,8 @@ from edgediag.pipeline.settings import Settings
 from edgediag.signal.segments import MIN_SAMPLES
 from edgediag.sources.files import file_frames
 from edgediag.sources.files.snapshots import snapshots_in
+from edgediag.spreading.capacity import Load
+from edgediag.spreading.spread import OnProgress, spread
 
 _LEARNED_SHARE = 1 / 4
 _NEVER_RAN = Grounds(absence=unknown("stopped", "No snapshot shows the machine running."))
@@ -69,6 +73,32 @@ class Trend:
     """Of the last that shows the leading finding by itself: spreading damage smears its lines."""
 
 
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A point's snapshots, before they are read."""
+
+    path: Path
+    settings: Settings
+    ordered: list[tuple[Path, datetime | None]]
+    undated: list[Path]
+    repairs: list[datetime]
+
+    @classmethod
+    def at(cls, path: Path, settings: Settings, repairs: Sequence[datetime]) -> "Folder":
+        """With the `repairs`, and those in the machine's description."""
+        settings = replace(settings, model=settings.classifier())
+        ordered, undated = snapshots_in(path)
+        every = sorted({*repairs, *settings.machine.repairs})
+        if every and not ordered[0][1]:
+            raise DataError(f"The names in {path} hold no dates, so a repair cannot be placed.")
+        return cls(path, settings, ordered, undated, every)
+
+    @property
+    def files(self) -> list[tuple[Path, datetime | None]]:
+        """Those without a date come first, since any that is a recording ends the trend."""
+        return [*((path, None) for path in self.undated), *self.ordered]
+
+
 def follow_trend(
     folder: Path,
     settings: Settings,
@@ -78,35 +108,67 @@ def follow_trend(
     repairs: Sequence[datetime] = (),
     on_state: Callable[[StateEvent], None] = lambda _: None,
     notify: Callable[[str], None] = lambda _: None,
+    on_progress: OnProgress | None = None,
 ) -> Trend:
     """Read every snapshot. One that cannot be read is skipped, and it fails only if none can.
 
     At each of the `repairs`, and those in the machine's description, the alarms are reset.
     """
-    settings = replace(settings, model=settings.classifier())
-    ordered, undated = snapshots_in(folder)
-    rules, memory = _rules(settings, len(ordered)), Memory()
+    listed = Folder.at(folder, settings, repairs)
+    with analysed([listed], rate, axes, on_progress) as analyses:
+        return trend_of(listed, analyses, on_state=on_state, notify=notify)
+
+
+@contextmanager
+def analysed(
+    folders: Sequence[Folder], rate: float | None, axes: int | None, on_progress: OnProgress | None
+) -> Iterator[Iterator[Analysis | EdgediagError]]:
+    """Yield what each file of each folder shows by itself, or why it cannot be read."""
+    jobs = [(path, each.settings) for each in folders for path, _ in each.files]
+
+    def analyse(job: tuple[Path, Settings], _: object) -> dict[str, Any] | EdgediagError:
+        path, settings = job
+        try:
+            frames = file_frames(path, rate, settings.channel, axes)
+            analysis = analyze_frames(frames, Monitor(settings, learns=False), str(path))
+        except EdgediagError as error:
+            return error
+        # A network's session cannot leave its process.
+        return {name: value for name, value in vars(analysis).items() if name != "settings"}
+
+    load = Load.of_files(path for path, _ in jobs)
+    with spread(analyse, jobs, load, name=lambda job: str(job[0]), on_progress=on_progress) as done:
+        yield (
+            Analysis(settings=settings, **found) if isinstance(found, dict) else found
+            for (_, settings), found in zip(jobs, done, strict=True)
+        )
+
+
+def trend_of(
+    folder: Folder,
+    analyses: Iterable[Analysis | EdgediagError],
+    *,
+    on_state: Callable[[StateEvent], None] = lambda _: None,
+    notify: Callable[[str], None],
+) -> Trend:
+    """Judge the analysis of each of its files in turn."""
+    settings, waiting = folder.settings, folder.repairs
+    rules, memory = _rules(settings, len(folder.ordered)), Memory()
     reader, judge = Reader(settings.machine, rules, memory), Judge(settings.machine, rules, memory)
-    waiting = sorted({*repairs, *settings.machine.repairs})
-    if waiting and not ordered[0][1]:
-        raise DataError(f"The names in {folder} hold no dates, so a repair cannot be placed.")
     entries: list[Entry] = []
     skipped: dict[Path, EdgediagError] = {}
     showing: dict[str, Analysis] = {}
     last = latest = None
     seconds, told, grounds = 0.0, 0, _NEVER_RAN
-    for path, taken in [*((path, None) for path in undated), *ordered]:
-        try:
-            analysis = analyze_frames(
-                file_frames(path, rate, settings.channel, axes),
-                Monitor(settings, learns=False),
-                str(path),
-            )
-            measurement = _standing_for(analysis, path)
-        except EdgediagError as error:
-            skipped[path] = error
+    for (path, taken), analysis in zip(folder.files, analyses, strict=True):
+        if isinstance(analysis, EdgediagError):
+            skipped[path] = analysis
+        elif analysis.loudest is None:
+            short = f"{path} is too short. Give {MIN_SAMPLES} samples or more in a row."
+            skipped[path] = DataError(short)
         else:
-            if path in undated:
+            measurement = _with_sensor_faults(analysis.loudest, analysis)
+            if path in folder.undated:
                 raise DataError(
                     f"{path} has no time in its name as the others have, so its place among them "
                     "is not known. Rename it, or move it away."
@@ -154,7 +216,7 @@ def follow_trend(
         raise max(skipped.values(), key=lambda error: error.exit_status)
     verdict = decide(grounds)
     summary = Summary(
-        source=str(folder),
+        source=str(folder.path),
         verdict=verdict.label,
         reason=verdict.reason,
         message=verdict.message,
@@ -186,10 +248,8 @@ def _rules(settings: Settings, count: int) -> Rules:
     )
 
 
-def _standing_for(analysis: Analysis, path: Path) -> Measurement:
-    """Its loudest second, with the sensor faults of the recording as a whole."""
-    if (loudest := analysis.loudest) is None:
-        raise DataError(f"{path} is too short. Give {MIN_SAMPLES} samples or more in a row.")
+def _with_sensor_faults(loudest: Measurement, analysis: Analysis) -> Measurement:
+    """The second that stands for a recording, with the sensor faults of the whole."""
     faults = analysis.grounds.sensor_faults
     axes = (
         replace(each, sensor_fault=faults.get(each.axis.name)) if each.levels_db else each

@@ -78,7 +78,8 @@ def test_the_level_is_kept_unless_the_windows_are_standardised(pool):
         torch.testing.assert_close(scale(3 * window + 1), gain * scale(window), atol=1e-3, rtol=0)
 
 
-def test_a_run_is_done_again_only_for_other_data_or_settings(pool, tmp_path):
+def test_a_run_is_done_again_only_for_other_data_or_settings(pool, tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEDIAG_CORES", "1")  # Or the second might finish beside the first.
     first, second = runs = all_runs(STUDY, pool)
     store = Store(tmp_path, pool)
     next(store.complete(runs))

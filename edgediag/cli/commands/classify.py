@@ -1,6 +1,7 @@
 """`edgediag classify`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -31,20 +32,27 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Give a verdict on each recording."""
+    from edgediag.spreading.capacity import Load, keep_numpy_to_one_thread
+
+    keep_numpy_to_one_thread()
     from msgspec import UNSET, structs
 
-    from edgediag.cli.output import error_text, print_note
+    from edgediag.cli.output import error_text, print_json, print_note
+    from edgediag.cli.progress import progress
     from edgediag.cli.rendering import show_summaries
     from edgediag.cli.wording import HOP_UNUSED
     from edgediag.inference.classes import BUILT_IN, UNKNOWN
     from edgediag.inference.classifier import Classifier
     from edgediag.pipeline.events import Event, StateEvent, Summary
     from edgediag.pipeline.loop import run
-    from edgediag.pipeline.monitor import Monitor
     from edgediag.signal.frames import Frame
     from edgediag.signal.rates import check_rate
     from edgediag.signal.units import sensor_unit
     from edgediag.sources.files import file_frames
+    from edgediag.spreading.spread import spread
+
+    if not model:
+        from edgediag.pipeline.monitor import Monitor
 
     if rate is not None:
         check_rate(rate)
@@ -68,19 +76,33 @@ def command(
             elif not isinstance(event, StateEvent):
                 yield event
 
-    def events() -> Iterator[Event]:
-        for path in files:
-            try:
-                yield from events_of(path)
-            except EdgediagError as error:
-                # The other files are still read, and this one gets its summary.
-                statuses.append(error.exit_status)
-                message = error_text(error)
-                named = error.reworded(f"{path}: {error.message}")
-                print_note(message if str(path) in message else error_text(named))
-                yield Summary(
-                    source=str(path), verdict=UNKNOWN, reason="unreadable", message=message
-                )
+    def judged(path: Path, tell: Callable[[Event], None]) -> Summary | EdgediagError:
+        try:
+            for event in events_of(path):
+                if as_json and not isinstance(event, Summary):
+                    tell(event)
+        except EdgediagError as error:
+            return error
+        assert isinstance(event, Summary)
+        return event
 
-    show_summaries(events(), classifier.card.classes if classifier else BUILT_IN, as_json=as_json)
+    def unreadable(path: Path, error: EdgediagError) -> Summary:
+        """The other files are still read, and this one gets its summary."""
+        statuses.append(error.exit_status)
+        message = error_text(error)
+        named = error.reworded(f"{path}: {error.message}")
+        print_note(message if str(path) in message else error_text(named))
+        return Summary(source=str(path), verdict=UNKNOWN, reason="unreadable", message=message)
+
+    def summaries() -> Generator[Summary, None, None]:
+        load = Load.of_files(files)
+        with (
+            progress("files", as_json=as_json) as advance,
+            spread(judged, files, load, hear=print_json, on_progress=advance) as results,
+        ):
+            for path, result in zip(files, results, strict=True):
+                yield result if isinstance(result, Summary) else unreadable(path, result)
+
+    with closing(summaries()) as each:
+        show_summaries(each, classifier.card.classes if classifier else BUILT_IN, as_json=as_json)
     raise typer.Exit(max(statuses))

@@ -65,7 +65,11 @@ def _evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on labelled recordings, and show what the device would say of each."""
+    from edgediag.spreading.capacity import keep_numpy_to_one_thread
+
+    keep_numpy_to_one_thread()
     from edgediag.cli.output import print_json, print_line, print_note
+    from edgediag.cli.progress import progress
     from edgediag.cli.scores import headline, on_device, print_confusion, print_verdicts
     from edgediag_export.datasets.windows import describe_skipped
     from edgediag_export.training.evaluation import answer, check_snr, open_scorer
@@ -83,7 +87,8 @@ def _evaluate(
     with needs_extra("train"):
         scorer = open_scorer(model)
     page = EvaluationReport(scorer, stage or (), seed) if report else None
-    found = scorer.windows_of(data, channel)
+    with progress("recordings", as_json=as_json) as advance:
+        found = scorer.windows_of(data, channel, advance)
     if not as_json:
         print_line(f"{model} on {data}, channel {', '.join(found.channel_names)}")
         print_line("Every window counts, so any that the model learned from flatter the score.")
@@ -91,7 +96,8 @@ def _evaluate(
             print_line(f"Not scored: {describe_skipped(found.skipped)}.")
     scores = []
     for level in levels:
-        answers = answer(scorer, found.windows, level, seed)
+        with progress("batches of windows", as_json=as_json) as advance:
+            answers = answer(scorer, found.windows, level, seed, advance)
         recordings = by_recording(found.recordings, answers, scorer.window / scorer.rate_hz)
         scores.append(metrics := answers.metrics())
         if as_json:

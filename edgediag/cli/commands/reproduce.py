@@ -99,6 +99,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Rerun a table of the LMAFCNN or LiMS-MFormer paper. The same command resumes it."""
+    from edgediag.spreading.capacity import keep_numpy_to_one_thread
+
+    keep_numpy_to_one_thread()
     from edgediag.cli.output import print_note
 
     with needs_extra("train"):

@@ -29,7 +29,11 @@ def command(
     as_json: options.JsonOption = False,
 ) -> None:
     """Follow a machine's state through a folder of snapshots, or rank a route of such folders."""
+    from edgediag.spreading.capacity import keep_numpy_to_one_thread
+
+    keep_numpy_to_one_thread()
     from edgediag.cli.output import print_note
+    from edgediag.cli.progress import progress
     from edgediag.cli.rendering import TrendView
     from edgediag.machine.description import repair_time
     from edgediag.pipeline.route import follow_route, points_in
@@ -45,7 +49,9 @@ def command(
         from edgediag.cli.route_view import show_route
 
         given = {**machine, **alarms, "model": settings.classifier()}
-        show_route(route := follow_route(folder, points, given, **reading), as_json=as_json)
+        with progress("snapshots", as_json=as_json) as advance:
+            route = follow_route(folder, points, given, on_progress=advance, **reading)
+        show_route(route, as_json=as_json)
         if report is not None:
             from edgediag.reports.pages import write_route_report
 
@@ -53,7 +59,8 @@ def command(
             print_note(f"Wrote {report}.")
         raise typer.Exit(1 if any(each.error for each in route) else 0)
     view = TrendView(as_json=as_json)
-    trend = follow_trend(folder, settings, on_state=view.show, **reading)
+    with progress("snapshots", as_json=as_json) as advance:
+        trend = follow_trend(folder, settings, on_state=view.show, on_progress=advance, **reading)
     view.show(trend.summary)
     if report is not None:
         from edgediag.reports.pages import write_trend_report

@@ -1,8 +1,9 @@
 """Labelled recordings in memory, each signal once."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -79,35 +80,60 @@ def load_recordings(
     `channel` takes the place of a manifest's column. `channels` is how many a model needs, and by
     default as many as are named. `rate_hz` is for files whose rate nothing states.
     """
-    if str(data) == SIMULATED and not data.exists():
-        for name, label, recording in simulated_recordings():
-            # A model of one channel will be run on every axis.
-            for axis in [channel] if channel or (channels or 1) > 1 else recording.channels:
-                yield _labelled(Entry(Path(name), label), recording, axis, channels)
-        return
-    for entry in list_entries(data):
+    return (load() for _, load in recording_loaders(data, channel, channels, rate_hz))
+
+
+def recording_loaders(
+    data: Path, channel: str | None, channels: int | None, rate_hz: float | None = None
+) -> Iterator[tuple[Path, Callable[[], LabelledRecording]]]:
+    """For each of `load_recordings`, its path and the function that loads it."""
+
+    def load(entry: Entry) -> LabelledRecording:
         chosen = channel or entry.channel
         recording = read(entry.path, chosen)
         if not (recording.rate_hz or entry.rate_hz):
             recording = replace(recording, rate_hz=rate_hz)
-        yield _labelled(entry, recording, chosen, channels)
+        return _labelled(entry, recording, chosen, channels)
+
+    if str(data) == SIMULATED and not data.exists():
+        for name, label, recording in simulated_recordings():
+            entry = Entry(Path(name), label)
+            # A model of one channel will be run on every axis.
+            for axis in [channel] if channel or (channels or 1) > 1 else recording.channels:
+                yield entry.path, partial(_labelled, entry, recording, axis, channels)
+    else:
+        yield from ((entry.path, partial(load, entry)) for entry in list_entries(data))
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What tells a recording from its copies, without its samples."""
+
+    digest: bytes
+    label: str
+    name: str
+
+    @classmethod
+    def of(cls, recording: LabelledRecording) -> "Signature":
+        """By a hash of the samples."""
+        digest = hashlib.sha256(np.ascontiguousarray(recording.samples).tobytes()).digest()
+        return cls(digest, recording.label, recording.name)
+
+    def is_new(self, seen: dict[bytes, "Signature"]) -> bool:
+        """Whether no copy was `seen`, as it now is. One under another label is an error."""
+        first = seen.setdefault(self.digest, self)
+        if first.label != self.label:
+            raise DataError(
+                f"{first.name} ({first.label}) and {self.name} ({self.label}) hold the same "
+                "samples under different labels. Remove the wrong one."
+            )
+        return first is self
 
 
 def distinct(recordings: Iterable[LabelledRecording]) -> Iterator[LabelledRecording]:
     """Drop repeats, under whatever name: a copy in the test data would be scored from memory."""
-    seen: dict[bytes, tuple[str, str]] = {}
-    for recording in recordings:
-        digest = hashlib.sha256(np.ascontiguousarray(recording.samples).tobytes()).digest()
-        if digest not in seen:
-            seen[digest] = recording.label, recording.name
-            yield recording
-            continue
-        label, name = seen[digest]
-        if label != recording.label:
-            raise DataError(
-                f"{name} ({label}) and {recording.name} ({recording.label}) hold the same samples "
-                "under different labels. Remove the wrong one."
-            )
+    seen: dict[bytes, Signature] = {}
+    return (each for each in recordings if Signature.of(each).is_new(seen))
 
 
 def _labelled(

@@ -1,8 +1,9 @@
 """Labelled windows, cut and checked exactly as the runtime would."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ from edgediag.arrays import Float32Array
 from edgediag.errors import DataError
 from edgediag.signal.quality import SensorFault, find_fault
 from edgediag.signal.windowing import Window, Windower
+from edgediag.spreading.capacity import Load
+from edgediag.spreading.spread import OnProgress, spread
 from edgediag_export.datasets.labels import name_key
-from edgediag_export.datasets.recordings import LabelledRecording, distinct, load_recordings
+from edgediag_export.datasets.recordings import LabelledRecording, Signature, recording_loaders
 
 TOO_SHORT = "too_short"
 """Counts whole recordings, where every other reason for skipping counts windows."""
@@ -69,6 +72,14 @@ class WindowedData:
     channel_names: tuple[str, ...] = ()
     recordings: Sequence[CutRecording] = ()
     """Whose windows those are, in their order."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    signature: Signature
+    channel_names: tuple[str, ...]
+    cut: CutRecording | DataError
+    """What is wrong with a recording matters only if it is no copy of an earlier one."""
 
 
 def cut(recording: LabelledRecording, label: int, rate_hz: float, window: int) -> CutRecording:
@@ -139,6 +150,7 @@ def load_windows(
     labels: Sequence[str] | None = None,
     min_rate_hz: float = 0,
     unit: str | None = None,
+    on_progress: OnProgress | None = None,
 ) -> WindowedData:
     """The windows that a model of this rate, window and channel count would be given from `DATA`.
 
@@ -146,25 +158,42 @@ def load_windows(
     """
     names = list(labels or ())
     indices = {name_key(name): index for index, name in enumerate(names)}
-    recordings = []
-    channel_names: tuple[str, ...] = ()
-    for recording in distinct(load_recordings(data, channel=channel, channels=channels)):
-        if recording.rate_hz < min_rate_hz:
-            raise DataError(
-                f"{recording.name} is sampled at {recording.rate_hz:.8g} Hz, and this model needs "
-                f"at least {min_rate_hz:.8g} Hz. Leave it out, or train a model at its rate."
-            )
-        key = name_key(recording.label)
-        if key not in indices:
-            if labels is not None:
+
+    def load_and_cut(job: tuple[Path, Callable[[], LabelledRecording]], _: object) -> _Loaded:
+        recording = job[1]()
+        loaded = partial(_Loaded, Signature.of(recording), recording.channel_names)
+        try:
+            if recording.rate_hz < min_rate_hz:
+                raise DataError(
+                    f"{recording.name} is sampled at {recording.rate_hz:.8g} Hz, and this model "
+                    f"needs at least {min_rate_hz:.8g} Hz. Leave it out, or train a model at its "
+                    "rate."
+                )
+            if labels is not None and name_key(recording.label) not in indices:
                 raise DataError(
                     f"{recording.name} is labelled {recording.label!r}, which the model does not "
                     f"know. Leave it out, or use one of: {', '.join(labels)}."
                 )
-            indices[key] = len(names)
-            names.append(recording.label)
-        recordings.append(cut(recording.in_unit(unit), indices[key], rate_hz, window))
-        channel_names = channel_names or recording.channel_names
+            return loaded(cut(recording.in_unit(unit), 0, rate_hz, window))
+        except DataError as error:
+            return loaded(error)
+
+    recordings = []
+    channel_names: tuple[str, ...] = ()
+    seen: dict[bytes, Signature] = {}
+    jobs = list(recording_loaders(data, channel, channels))
+    load = Load.of_files(path for path, _ in jobs)
+    with spread(
+        load_and_cut, jobs, load, name=lambda job: str(job[0]), on_progress=on_progress
+    ) as results:
+        for each in filter(lambda each: each.signature.is_new(seen), results):
+            if isinstance(each.cut, DataError):
+                raise each.cut
+            if (key := name_key(each.signature.label)) not in indices:
+                indices[key] = len(names)
+                names.append(each.signature.label)
+            recordings.append(replace(each.cut, label=indices[key]))
+            channel_names = channel_names or each.channel_names
     windows, skipped = gather(recordings), count_skipped(recordings)
     if not len(windows):
         raise DataError(

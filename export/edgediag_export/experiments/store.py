@@ -12,9 +12,12 @@ from torch import nn
 
 from edgediag.atomic import replacing
 from edgediag.errors import DataError, UsageError
+from edgediag.spreading.capacity import Load
+from edgediag.spreading.spread import spread
 from edgediag_export.experiments.pool import Pool
 from edgediag_export.experiments.runs import Result, Run, new_network, perform
 from edgediag_export.training.fitting import best_device
+from edgediag_export.training.load import can_fork, training_load
 
 FORMAT = 1
 """Part of every key. Raise it when the same run would be stored otherwise or give other figures."""
@@ -61,7 +64,7 @@ class Store:
         return network.eval()
 
     def complete(self, runs: Iterable[Run]) -> Iterator[tuple[Run, Result]]:
-        """Do the runs that are missing, and yield each that this process did.
+        """Do the runs that are missing side by side, and yield in turn each that was done here.
 
         Those that another process is doing are left to the end, then waited for, or taken over if
         that process has died.
@@ -70,10 +73,32 @@ class Store:
         for name in {run.arch for run in waiting}:
             self._layers_of(name)  # Refuses a wrong name before any training.
         self._folder.mkdir(parents=True, exist_ok=True)
-        for mode in (fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_EX):
-            for run in waiting:
-                if self.result(run) is None and (result := self._attempt(run, mode)):
-                    yield run, result
+        waiting = [run for run in waiting if self.result(run) is None]
+        with spread(
+            lambda run, _: self._attempt(run, fcntl.LOCK_EX | fcntl.LOCK_NB),
+            waiting,
+            self._load(waiting),
+            name=lambda run: f"{run.arch} with seed {run.recipe.seed}",
+        ) as results:
+            yield from ((r, result) for r, result in zip(waiting, results, strict=True) if result)
+        for run in waiting:
+            if self.result(run) is None and (result := self._attempt(run, fcntl.LOCK_EX)):
+                yield run, result
+
+    def _load(self, runs: list[Run]) -> Load | None:
+        if len(runs) < 2 or not can_fork(max(run.recipe.threads for run in runs)):
+            return None
+        samples = self.pool.windows.samples
+        _, channels, window = samples.shape
+        batch = max(run.recipe.windows_per_batch(window) for run in runs)
+        drawn = [min(run.windows * len(self.pool.labels), len(samples)) for run in runs]
+        passes = sum(run.recipe.epochs * count for run, count in zip(runs, drawn, strict=True))
+        return training_load(
+            [new_network(name, self.pool) for name in {run.arch for run in runs}],
+            (batch, channels, window),
+            passes // batch,
+            max(drawn) * samples[0].nbytes,
+        )
 
     def _attempt(self, run: Run, mode: int) -> Result | None:
         # The file stays: were it removed, two processes could lock two files of one name.

@@ -16,6 +16,8 @@ from edgediag.inference.familiar import Familiar, Level
 from edgediag.inference.novelty import NoveltyCheck
 from edgediag.inference.voting import Verdict, verdict_of
 from edgediag.sources.files import RECORDING_SUFFIXES
+from edgediag.spreading.capacity import Load
+from edgediag.spreading.spread import OnProgress, spread
 from edgediag_export.datasets.noise import with_noise
 from edgediag_export.datasets.windows import LabelledWindows, WindowedData, load_windows
 from edgediag_export.training.metrics import Metrics, confusion_matrix
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 MAX_SNR_DB = 100
 _CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt")
 _ZIP_MAGIC = b"PK"
+_SAMPLES_A_BATCH = 1 << 16
+_SAMPLES_A_SECOND, _WORKER_BYTES = 4e6, 150e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +53,12 @@ class Scorer:
     network: "nn.Module | None" = None
     """Only a checkpoint of one of our networks can be looked into."""
     history: tuple["Epoch", ...] = ()
+    can_fork: bool = True
+    """Whether `predict` works in a forked worker."""
 
-    def windows_of(self, data: Path, channel: str | None = None) -> WindowedData:
+    def windows_of(
+        self, data: Path, channel: str | None = None, on_progress: OnProgress | None = None
+    ) -> WindowedData:
         """The windows that the runtime would give this model from `DATA`."""
         return load_windows(
             data,
@@ -61,6 +69,7 @@ class Scorer:
             labels=self.labels,
             min_rate_hz=self.min_rate_hz,
             unit=self.level.unit if self.level else None,
+            on_progress=on_progress,
         )
 
 
@@ -119,7 +128,11 @@ class Answers:
 
 
 def answer(
-    scorer: Scorer, windows: LabelledWindows, snr_db: float | None = None, seed: int = 0
+    scorer: Scorer,
+    windows: LabelledWindows,
+    snr_db: float | None = None,
+    seed: int = 0,
+    on_progress: OnProgress | None = None,
 ) -> Answers:
     """Classify clean or noisy windows. A seed gives every model and every SNR the same noise."""
     if snr_db is not None:
@@ -128,25 +141,37 @@ def answer(
         with_noise(windows, snr_db, np.random.default_rng(seed)).samples,
         scorer.labels,
     )
-    probabilities = scorer.predict(samples)
-    if not np.isfinite(probabilities).all():
-        raise ModelError("The model gives no answer for some windows. Check their scale.")
-    chosen = probabilities.argmax(1)
     check = scorer.familiar and NoveltyCheck(
         scorer.familiar, scorer.channels, scorer.window, len(labels), scorer.level
     )
-    verdicts = [
-        verdict_of(
-            values,
-            check.find(window, best) if check else None,
-            labels,
-            scorer.healthy,
-            scorer.min_confidence,
-        )
-        for window, values, best in zip(
-            samples, probabilities.tolist(), chosen.tolist(), strict=True
-        )
-    ]
+    size = max(_SAMPLES_A_BATCH // scorer.window, 1)
+
+    def judge(first: int, _: object) -> list[tuple[int, Verdict]]:
+        batch = samples[first : first + size]
+        probabilities = scorer.predict(batch)
+        if not np.isfinite(probabilities).all():
+            raise ModelError("The model gives no answer for some windows. Check their scale.")
+        found = []
+        for window, values in zip(batch, probabilities, strict=True):
+            best = int(values.argmax())
+            novelty = check.find(window, best) if check else None
+            verdict = verdict_of(
+                values.tolist(), novelty, labels, scorer.healthy, scorer.min_confidence
+            )
+            found.append((best, verdict))
+        return found
+
+    load = Load(samples.size / _SAMPLES_A_SECOND, _WORKER_BYTES) if scorer.can_fork else None
+    with spread(
+        judge,
+        range(0, len(samples), size),
+        load,
+        name=lambda first: f"the windows from {first}",
+        on_progress=on_progress,
+    ) as batches:
+        judged = [pair for batch in batches for pair in batch]
+    chosen = np.array([best for best, _ in judged], np.int64)
+    verdicts = [verdict for _, verdict in judged]
     return Answers(
         labels, snr_db, windows.labels, chosen, verdicts, Classes.of(labels, scorer.healthy)
     )
@@ -163,6 +188,7 @@ def _is_checkpoint(path: Path) -> bool:
 def scorer_of(checkpoint: "Checkpoint", threads: int = 1) -> Scorer:
     """A checkpoint, answering as its export will."""
     from edgediag_export.training.fitting import cpu_threads
+    from edgediag_export.training.load import can_fork
 
     probabilities = checkpoint.predictor()
 
@@ -184,4 +210,5 @@ def scorer_of(checkpoint: "Checkpoint", threads: int = 1) -> Scorer:
         checkpoint.level,
         None if checkpoint.graph else checkpoint.network(),
         checkpoint.history,
+        can_fork(threads),
     )

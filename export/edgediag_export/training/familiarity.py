@@ -71,11 +71,11 @@ def learn_familiar(
         floors_db.append(shape.floor_db)
         white.append(meter.white_channels(shape, WHITE_DEVIATIONS))
         snrs_db = np.add(SNRS_DB, NOISE_STEP_DB * rng.uniform(-0.5, 0.5, len(SNRS_DB)))
-        shapes = list(
-            map(meter.measure, add_noise(window[None].repeat(len(SNRS_DB), 0), snrs_db, rng))
-        )
-        levels.append([levels_db(each.shares.ravel()) for each in shapes])
-        fine.append(np.array([each.fine_shares for each in shapes]))
+        noisy = add_noise(window[None].repeat(len(SNRS_DB), 0), snrs_db, rng)
+        # Each channel is measured by itself, so the copies can pass as channels of one window.
+        shapes = meter.measure(noisy.reshape(-1, window.shape[-1]))
+        levels.append(levels_db(shapes.shares.reshape(len(SNRS_DB), -1)))
+        fine.append(shapes.fine_shares.reshape(len(SNRS_DB), len(window), -1))
     assert meter
     floor_db = float(np.quantile(floors_db, _OUTLYING_SHARE)) - _FLOOR_MARGIN_DB
     measured, counts = np.array(levels), Counter(labels)
@@ -156,7 +156,10 @@ def _neighbourhood(
 
 
 def _distances_db(levels: Float64Array, spectra: Float64Array) -> Float64Array:
-    return np.stack([np.sqrt(np.square(levels - each).mean(1)) for each in spectra], axis=1)
+    """The RMS difference of each row of `levels` from each of `spectra`."""
+    squares = np.square(levels).sum(1)[:, None] - 2 * levels @ spectra.T + np.square(spectra).sum(1)
+    distances: Float64Array = np.sqrt(squares.clip(min=0) / levels.shape[1])
+    return distances
 
 
 def _cluster(levels: Float64Array, count: int) -> Float64Array:

@@ -1,16 +1,21 @@
 """From a corpus to a scored checkpoint."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from msgspec import structs
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from edgediag.errors import ModelError
 from edgediag.inference.card import Provenance, Score
+from edgediag.spreading.capacity import Load
+from edgediag.spreading.spread import spread
 from edgediag_export.datasets.bandwidth import BANDWIDTH, band_limit
 from edgediag_export.datasets.noise import with_noise
 from edgediag_export.datasets.splits import Split, specimen_folds, split_by_time
@@ -27,6 +32,7 @@ from edgediag_export.training.evaluation import Answers, Scorer, answer, scorer_
 from edgediag_export.training.familiarity import familiar_of
 from edgediag_export.training.fitting import Epoch, best_device, cpu_threads, fit, logits_of
 from edgediag_export.training.levels import level_of, widened
+from edgediag_export.training.load import can_fork, training_load
 from edgediag_export.training.metrics import Metrics, pooled
 from edgediag_export.training.recipe import Recipe
 from edgediag_export.training.yardstick import linear_score
@@ -84,6 +90,19 @@ class Trained:
         return tuple(self.specimens)
 
 
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """The scores on the specimens that one network never saw."""
+
+    network: list[Metrics]
+    linear: list[Metrics]
+    specimens: dict[str, Metrics]
+
+
+_News = Trained | Epoch | None
+"""What a network in training tells: a better checkpoint, an epoch, or else a step."""
+
+
 def train(
     corpus: Corpus,
     arch: str | nn.Module | Builder | Design,
@@ -97,9 +116,10 @@ def train(
     """Train on every specimen and score on later stretches of time.
 
     `arch` is one of our names, `FILE.py:FUNCTION`, such a function, or a module, which is copied.
-    Where there are specimens enough, more networks are then trained, each without one fold of them,
-    only to be scored on it. `keep` is handed each checkpoint that improves on the last, in its
-    weights or its scores. Once there is one, KeyboardInterrupt ends the run early with the best.
+    Where there are specimens enough, more networks are trained, each without one fold of them, only
+    to be scored on it. They train side by side, and the `observer` hears of them in turn. `keep` is
+    handed each checkpoint that improves on the last, in its weights or its scores. Once there is
+    one, KeyboardInterrupt ends the run early with the best.
 
     With `start`, that checkpoint is fine-tuned on a corpus from `fine_tuning.prepare_for`. No
     specimen is then scored as unseen, since the checkpoint may have seen it.
@@ -112,44 +132,82 @@ def train(
         recipe = replace(recipe, scaling="level" if start.level else "standardise")
     elif recipe.scaling == "level":
         corpus.check_unit()
-    trained = None
-    with cpu_threads(recipe.threads):
-        split = _split(corpus, corpus.recordings, recipe)
+    usable = [recording for recording in corpus.recordings if recording.numbers]
+    folds = specimen_folds(usable, np.random.default_rng(recipe.seed))
+    folds = folds if score_specimens and not start else []
+    steps = recipe.epochs * recipe.steps_per_epoch
+    split = _split(corpus, corpus.recordings, recipe)
+    best: Trained | None = None
+    history: list[Epoch] = []
+
+    def learn(held: set[str], tell: Callable[[_News], None]) -> _Fold | None:
+        if held:
+            return _fold(corpus, usable, held, design, recipe, tell)
+        for improved in _improvements(corpus, split, design, recipe, tell, start):
+            tell(improved)
+        return None
+
+    def hear(news: _News) -> None:
+        nonlocal best
+        if news is None:
+            observer.step()
+        elif isinstance(news, Trained):
+            best, history[:] = news, news.checkpoint.history
+            keep(news.checkpoint)
+        else:
+            history[news.number - 1 :] = [news]
+            observer.epoch(news)
+
+    with cpu_threads(recipe.threads), threadpool_limits(1, "blas"), ExitStack() as workers:
+        load = _load(corpus, design, recipe, steps * (1 + len(folds))) if folds else None
+        results = workers.enter_context(
+            spread(learn, [set(), *folds], load, hear=hear, name=_name_of_network)
+        )
         if not start and recipe.scaling != "level" and not corpus.other_unit:
             _try_level(corpus, split, observer)
         interrupted = False
-        history: list[Epoch] = []
         try:
-            observer.stage(KNOWN_BEARINGS, recipe.epochs * recipe.steps_per_epoch)
-            for trained in _improvements(corpus, split, design, recipe, observer, history, start):
-                keep(trained.checkpoint)
+            observer.stage(KNOWN_BEARINGS, steps)
+            next(results)
         except KeyboardInterrupt:
-            if trained is None:
+            if best is None:
                 raise
             interrupted = True
-        assert trained is not None
-        trained = replace(trained, checkpoint=replace(trained.checkpoint, history=tuple(history)))
-        tests = {KNOWN_BEARINGS: split.test}
-        if start:
-            tests[EARLIER_DATA] = start.check
-            old = fine_tuning.scorer_before(start, corpus.labels)
-            before = {name: _scores(old, windows, recipe) for name, windows in tests.items()}
-            trained = replace(trained, before=before)
-        scorer = scorer_of(trained.checkpoint, recipe.threads)
-        for name, windows in tests.items():
-            trained = _with_score(trained, name, _scores(scorer, windows, recipe))
+            workers.close()
+        assert best is not None
+        trained = replace(best, checkpoint=replace(best.checkpoint, history=tuple(history)))
+        trained = _with_held_out_time(trained, corpus, split, recipe, start)
         keep(trained.checkpoint)
-        if not start and not interrupted:
-            linear = _linear_scores(corpus, split, split.test, recipe)
-            trained = replace(trained, linear={KNOWN_BEARINGS: linear})
-        if score_specimens and not interrupted and not start:
-            try:
-                trained = _with_specimen_score(trained, corpus, design, recipe, observer)
-            except KeyboardInterrupt:
-                interrupted = True
-            if UNSEEN_BEARINGS in trained.scores:
-                keep(trained.checkpoint)
-    return replace(trained, interrupted=interrupted)
+        if start or interrupted:
+            return replace(trained, interrupted=interrupted)
+        linear = _linear_scores(corpus, split, split.test, recipe)
+        trained = replace(trained, linear={KNOWN_BEARINGS: linear})
+        scored: list[_Fold] = []
+        try:
+            for number, held in enumerate(folds, 1):
+                observer.fold(number, len(folds), sorted(held))
+                observer.stage(UNSEEN_BEARINGS, steps)
+                scored += filter(None, [next(results)])
+        except KeyboardInterrupt:
+            return replace(trained, interrupted=True)
+    if scored:
+        trained = _with_specimen_score(trained, scored)
+        keep(trained.checkpoint)
+    return trained
+
+
+def _name_of_network(held: set[str]) -> str:
+    return f"the fold without {', '.join(sorted(held))}" if held else "the network"
+
+
+def _load(corpus: Corpus, design: Design, recipe: Recipe, steps: int) -> Load | None:
+    if not can_fork(recipe.threads):
+        return None
+    channels, window = corpus.channels, corpus.window
+    network = design.build(classes=len(corpus.labels), channels=channels, window=window)
+    data_bytes = sum(each.windows.nbytes for each in corpus.recordings)
+    shape = recipe.windows_per_batch(window), channels, window
+    return training_load([network], shape, steps, data_bytes)
 
 
 def _split(corpus: Corpus, recordings: list[CutRecording], recipe: Recipe) -> Split:
@@ -193,14 +251,10 @@ def _improvements(
     split: Split,
     design: Design,
     recipe: Recipe,
-    observer: Observer,
-    log: list[Epoch],
+    tell: Callable[[_News], None],
     start: Checkpoint | None = None,
 ) -> Iterator[Trained]:
-    """Train one network, yielding it after each epoch that is the best so far.
-
-    Every epoch is added to `log`.
-    """
+    """Train one network, yielding it after each epoch that is the best so far."""
     rng = np.random.default_rng(recipe.seed)
     torch.manual_seed(recipe.seed)
     shape = (corpus.channels, corpus.window)
@@ -231,7 +285,8 @@ def _improvements(
     # Only what is fitted is filtered: the runtime has no such filter, so no score may have one.
     limited = [replace(each, samples=band_limit(each.samples)) for each in split.training]
     batches = training_batches(limited, corpus.window, recipe, rng)
-    for epoch in fit(network, batches, validation, recipe, observer.step, scale):
+    log = []
+    for epoch in fit(network, batches, validation, recipe, lambda: tell(None), scale):
         log.append(epoch)
         if epoch.best:
             checkpoint = Checkpoint(
@@ -257,7 +312,7 @@ def _improvements(
             if graph:
                 _check_graph(checkpoint, network)
             yield Trained(checkpoint, epoch.number, {})
-        observer.epoch(epoch)
+        tell(epoch)
 
 
 def _check_graph(checkpoint: Checkpoint, network: nn.Module) -> None:
@@ -301,29 +356,48 @@ def _with_score(trained: Trained, split: str, results: list[Metrics]) -> Trained
     )
 
 
-def _with_specimen_score(
-    trained: Trained, corpus: Corpus, design: Design, recipe: Recipe, observer: Observer
+def _with_held_out_time(
+    trained: Trained, corpus: Corpus, split: Split, recipe: Recipe, start: Checkpoint | None
 ) -> Trained:
-    usable = [recording for recording in corpus.recordings if recording.numbers]
-    folds = specimen_folds(usable, np.random.default_rng(recipe.seed))
-    if not folds:
-        return trained
-    results, linear = [], []
-    specimens: dict[str, Metrics] = {}
-    for number, held in enumerate(folds, 1):
-        observer.fold(number, len(folds), sorted(held))
-        observer.stage(UNSEEN_BEARINGS, recipe.epochs * recipe.steps_per_epoch)
-        split = _split(corpus, [each for each in usable if each.specimen not in held], recipe)
-        *_, best = _improvements(corpus, split, design, recipe, observer, [])
-        unseen = [each for each in usable if each.specimen in held]
-        answers = _answers(scorer_of(best.checkpoint, recipe.threads), gather(unseen), recipe)
-        results.append([each.metrics() for each in answers])
-        linear.append(_linear_scores(corpus, split, gather(unseen), recipe))
-        owners = np.array([each.specimen for each in unseen for _ in each.numbers])
-        specimens |= {name: answers[0].metrics(owners == name) for name in held}
-    scored = _with_score(trained, UNSEEN_BEARINGS, [*map(pooled, zip(*results, strict=True))])
+    tests = {KNOWN_BEARINGS: split.test}
+    if start:
+        tests[EARLIER_DATA] = start.check
+        old = fine_tuning.scorer_before(start, corpus.labels)
+        before = {name: _scores(old, windows, recipe) for name, windows in tests.items()}
+        trained = replace(trained, before=before)
+    scorer = scorer_of(trained.checkpoint, recipe.threads)
+    for name, windows in tests.items():
+        trained = _with_score(trained, name, _scores(scorer, windows, recipe))
+    return trained
+
+
+def _fold(
+    corpus: Corpus,
+    usable: list[CutRecording],
+    held: set[str],
+    design: Design,
+    recipe: Recipe,
+    tell: Callable[[_News], None],
+) -> _Fold:
+    split = _split(corpus, [each for each in usable if each.specimen not in held], recipe)
+    (best,) = deque(_improvements(corpus, split, design, recipe, tell), maxlen=1)
+    unseen = [each for each in usable if each.specimen in held]
+    windows = gather(unseen)
+    answers = _answers(scorer_of(best.checkpoint, recipe.threads), windows, recipe)
+    owners = np.array([each.specimen for each in unseen for _ in each.numbers])
+    return _Fold(
+        [each.metrics() for each in answers],
+        _linear_scores(corpus, split, windows, recipe),
+        {name: answers[0].metrics(owners == name) for name in held},
+    )
+
+
+def _with_specimen_score(trained: Trained, folds: list[_Fold]) -> Trained:
+    def by_level(scores: Iterable[list[Metrics]]) -> list[Metrics]:
+        return [*map(pooled, zip(*scores, strict=True))]
+
     return replace(
-        scored,
-        specimens=dict(sorted(specimens.items())),
-        linear={**trained.linear, UNSEEN_BEARINGS: [*map(pooled, zip(*linear, strict=True))]},
+        _with_score(trained, UNSEEN_BEARINGS, by_level(each.network for each in folds)),
+        specimens=dict(sorted(pair for each in folds for pair in each.specimens.items())),
+        linear={**trained.linear, UNSEEN_BEARINGS: by_level(each.linear for each in folds)},
     )

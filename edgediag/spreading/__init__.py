@@ -1,0 +1,1 @@
+"""Doing jobs side by side, with the results of doing them in turn."""
