@@ -5,16 +5,18 @@ from pathlib import Path
 
 from edgediag.cli.output import print_facts, print_json, print_line, print_note
 from edgediag.cli.wording import NO_HEALTHY_CLASS
-from edgediag.host.bench import Benchmark
+from edgediag.host.bench import median_latency_ms
+from edgediag.inference.classifier import Classifier
 from edgediag_export.onnx.candidate import Candidate
 from edgediag_export.onnx.exporter import Exported
 
+_TIMING_S = 0.1
 
-def show_export(
-    exported: Exported, path: Path, candidate: Candidate, speed: Benchmark, as_json: bool
-) -> None:
+
+def show_export(exported: Exported, path: Path, candidate: Candidate, as_json: bool) -> None:
     """Size, latency and agreement."""
-    size = path.stat().st_size
+    size, classifier = path.stat().st_size, Classifier(path)
+    p50_ms = median_latency_ms(classifier, _TIMING_S)
     scant = [each for each in exported.agreements if each.windows < each.windows_needed]
     for each in scant[:1]:
         print_note(
@@ -34,7 +36,7 @@ def show_export(
                 "int8_layers": exported.int8_layers,
                 "quantisable_layers": exported.quantisable_layers,
                 "bytes": size,
-                "p50_ms": speed.p50_ms,
+                "p50_ms": p50_ms,
                 "agreements": exported.agreements,
                 "too_few_windows": bool(scant),
             }
@@ -49,8 +51,8 @@ def show_export(
         "Precision": precision,
         "Scaling": f"{candidate.scaling}; give it raw samples",
         "Size": f"{size / 1000:,.0f} kB",
-        "Latency": f"{speed.p50_ms:.3f} ms a window (median, one thread, this machine)",
-        "Runs on": speed.runs_on,
+        "Latency": f"{p50_ms:.3f} ms a window (median, one thread, this machine)",
+        "Runs on": str(classifier.kernels),
     }
     for each in exported.agreements:
         facts["Clean" if each.limit.snr_db is None else f"{each.limit.snr_db:g} dB SNR"] = (

@@ -97,6 +97,11 @@ def bench_all(paths: Sequence[Path], *, seconds: float, threads: int = 1) -> Ite
         yield bench(path, seconds=seconds, threads=threads)
 
 
+def median_latency_ms(classifier: Classifier, seconds: float) -> float:
+    """A quick look, without the second process that `bench` measures the memory in."""
+    return float(np.median(_time_windows(classifier, seconds))) * 1e3
+
+
 def _time_windows(classifier: Classifier, seconds: float) -> Float64Array:
     shape = (_WINDOWS, classifier.card.channels, classifier.card.window)
     windows = cycle(np.random.default_rng(0).standard_normal(shape, np.float32))

@@ -11,10 +11,12 @@ def test_one_changed_answer_fails_the_gate_unless_it_was_a_tie(lead, passes):
     def answering(first):
         return lambda _: np.array([first, *[(1, 0)] * 19], np.float32)
 
+    original = answering((0.5 + lead, 0.5 - lead))
     candidate = SimpleNamespace(
         check_windows=np.random.default_rng(0).standard_normal((20, 1, 64), np.float32),
         check_labels=np.zeros(20, np.int64),
-        original=answering((0.5 + lead, 0.5 - lead)),
+        original=original,
+        clean_answers=original(None),
     )
     clean, _ = Gate(candidate).check([answering((0.5 - lead, 0.5 + lead))])
     assert clean.passes == passes

@@ -34,7 +34,8 @@ def data(tmp_path_factory):
     for label in LABELS:
         (folder / label).mkdir()
         both = np.stack([signal_of(label, seed=seed) for seed in range(2)], 1)
-        soundfile.write(folder / label / "a.wav", both, RATE_HZ, "FLOAT")
+        # Windows enough that one of them is not the whole of what the gate allows.
+        soundfile.write(folder / label / "a.wav", np.tile(both, (3, 1)), RATE_HZ, "FLOAT")
     return folder
 
 

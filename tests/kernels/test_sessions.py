@@ -11,7 +11,7 @@ from edgediag.host.sample import SAMPLE_MODEL
 from edgediag.inference.kernels import usable_paths
 from edgediag.inference.session import open_session
 from edgediag_export.onnx.block_call import INPUTS
-from support.graphs import Builder, block_graphs, inputs_for, lowered
+from support.graphs import Builder, block_graphs, chain_graphs, inputs_for, lowered
 
 
 def run(model, window, path):
@@ -45,13 +45,35 @@ def test_int8_kernels_equal_the_bodies(plain):
         assert np.abs(actual - expected).mean() < 0.01 * size
 
 
+@settings(max_examples=40)
+@given(chain_graphs())
+def test_chains_of_blocks_give_the_plain_graphs_answer(plain):
+    windows = inputs_for(plain)
+    (wanted,) = run(plain, windows[0], None)
+    for calibration, share in ((None, 1e-4), (windows, 0.08)):
+        for pair in pairs_of_results(lowered(plain, calibration), windows[0]):
+            np.testing.assert_allclose(pair, [wanted] * 2, atol=share * (1 + np.abs(wanted).max()))
+
+
+def test_codes_pass_between_blocks_unless_a_residual_needs_floats():
+    builder = Builder(1, 64)
+    first = builder.activate(builder.conv("samples", 1, 16, 16), 0.0)
+    second = builder.activate(builder.conv(first, 16, 16, 3), 0.0)
+    third = builder.op("Add", builder.conv(second, 16, 16, 3), second)
+    plain = builder.model(builder.conv(third, 16, 8, 1))
+    fused = lowered(plain, inputs_for(plain))
+    calls = [node.op_type for node in fused.graph.node if node.domain]
+    assert calls == ["Codes0", "Block1", "Codes2", "Block3"]
+
+
 @pytest.mark.parametrize("gain", [1, 3.7, 1e6])
-def test_pointwise_int8_kernels_saturate_exactly_as_the_body_does(gain):
+def test_pointwise_int8_kernels_saturate_as_the_body_does(gain):
     builder = Builder(33, 70)
     plain = builder.model(builder.activate(builder.conv("samples", 33, 17, 1), 0.25))
     windows = inputs_for(plain)
     for actual, expected in pairs_of_results(lowered(plain, windows), gain * windows[0]):
-        np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5, strict=True)
+        # To one unit of an integer sum.
+        np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=2e-4, strict=True)
 
 
 @pytest.fixture

@@ -96,14 +96,11 @@ def _gate(builder, source, channels, kind):
     return builder.op("Mul", source, weights)
 
 
-@st.composite
-def block_graphs(draw):
-    """One block with any choice of its parts, at awkward sizes. It outputs all its results."""
-    channels, steps = draw(_WIDTHS), draw(st.integers(1, 150))
-    builder = Builder(channels, steps, draw(st.integers(0, 999)))
+def _add_block(draw, builder, x, channels, steps, widen, gates):
+    """One block with any choice of its parts, and its channels and steps."""
     form = draw(st.sampled_from(["dense", "depthwise", "separable", "ghost"]))
-    residual = draw(st.sampled_from([None, None, "plain", "gate", "attention"]))
-    x = "samples"
+    residual = draw(st.sampled_from([None, None, "plain", *gates]))
+    source, source_shape = x, (channels, steps)
     if form != "depthwise":
         taps, outputs = (
             draw(st.sampled_from([1, 1, 2, 3, 7, 16])),
@@ -121,16 +118,52 @@ def block_graphs(draw):
         x = builder.op("Concat", x, filtered, axis=1) if form == "ghost" else filtered
         channels *= 2 if form == "ghost" else 1
     if residual:
-        # Gather stands for any operator that is left to onnxruntime.
-        picks = builder.constant(np.arange(channels) % builder.shape[1], np.int64)
-        fits = channels == builder.shape[1]
-        source = "samples" if fits else builder.op("Gather", "samples", picks, axis=1)
+        if channels != source_shape[0]:
+            source = widen(source, source_shape[0], channels)
         x = builder.op("Add", x, _gate(builder, source, channels, residual))
     x = builder.activate(builder.norm(x, channels) if draw(st.booleans()) else x, draw(_SLOPES))
     if (width := draw(st.sampled_from([1, 1, 2, 5]))) > 1 and width <= steps:
         kind = draw(st.sampled_from(["AveragePool", "MaxPool"]))
         x = builder.op(kind, x, kernel_shape=[width], strides=[width])
+        steps //= width
+    return x, channels, steps
+
+
+@st.composite
+def block_graphs(draw):
+    """One block at awkward sizes. It outputs all its results."""
+    channels, steps = draw(_WIDTHS), draw(st.integers(1, 150))
+    builder = Builder(channels, steps, draw(st.integers(0, 999)))
+
+    def widen(source, inputs, outputs):
+        # Gather stands for any operator that is left to onnxruntime.
+        picks = builder.constant(np.arange(outputs) % inputs, np.int64)
+        return builder.op("Gather", source, picks, axis=1)
+
+    x, _, _ = _add_block(draw, builder, "samples", channels, steps, widen, ["gate", "attention"])
     return builder.model(*draw(st.sampled_from([[x], [x, builder.mean(x)]])))
+
+
+@st.composite
+def chain_graphs(draw):
+    """A classifier of a few blocks and a head, with nothing between them."""
+    channels, steps = draw(st.sampled_from([1, 1, 3])), draw(st.integers(40, 300))
+    builder, x = Builder(channels, steps, draw(st.integers(0, 999))), "samples"
+
+    def widen(source, inputs, outputs):
+        return builder.conv(source, inputs, outputs, 1)
+
+    for _ in range(draw(st.integers(1, 3))):
+        gates = [] if x == "samples" else ["attention"]
+        x, channels, steps = _add_block(draw, builder, x, channels, steps, widen, gates)
+    if draw(st.booleans()):
+        x = builder.activate(builder.norm(x, channels), 0.25)
+    is_flat = channels * steps < 2000 and draw(st.booleans())
+    x, size = (
+        (builder.op("Flatten", x), channels * steps) if is_flat else (builder.mean(x), channels)
+    )
+    weights = builder.random(3, size, scale=size**-0.5)
+    return builder.model(builder.op("Gemm", x, weights, builder.random(3), transB=1))
 
 
 def inputs_for(model, count=8, seed=0):

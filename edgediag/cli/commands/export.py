@@ -9,8 +9,6 @@ import typer
 from edgediag.cli.options import ChannelOption, ForceOption, HealthyOption, JsonOption
 from edgediag.errors import ModelError, UsageError, needs_extra
 
-_TIMING_S = 0.5
-
 
 class Precision(StrEnum):
     INT8 = "int8"
@@ -72,7 +70,6 @@ def command(
     """Write one checked ONNX file for the device. A checkpoint needs no options."""
     from edgediag.atomic import check_replaceable
     from edgediag.cli.output import print_note
-    from edgediag.host.bench import bench
     from edgediag.signal.rates import check_rate
 
     with needs_extra("train"):
@@ -112,4 +109,4 @@ def command(
             else "none of its layers would run faster in INT8"
         )
         print_note(f"Wrote FP32 instead of INT8: {cause}.")
-    show_export(exported, path, candidate, bench(path, seconds=_TIMING_S), as_json)
+    show_export(exported, path, candidate, as_json)

@@ -18,11 +18,18 @@ enum {
 #define ROUNDER 0x1.8p23f
 enum { ROUNDER_BITS = 0x4b400000 };
 
+/* A value on its way to a code is a float of 1 + (code + 0.5) / 256, so the code is the top of its
+ * fraction. The bits of floats rise with their values, which lets shifts and narrows saturate. */
+enum { CODE_SHIFT = 15, LOWEST_CODE_BITS = 0x3f800000 >> CODE_SHIFT };
+
 /* ---- What a model file says. Nothing here is trusted. ---- */
+
+/* Weights are floats or signed bytes. Activations are floats or codes of 0 to 255. */
+typedef enum { FLOATS, WEIGHT_BYTES, CODES } Element;
 
 typedef struct {
     const void *data; /* NULL if absent. */
-    bool is_int8;     /* Otherwise float. */
+    Element element;
     size_t rank;
     int64_t shape[4];
 } Tensor;
@@ -36,9 +43,13 @@ typedef struct {
 
 typedef struct {
     ConvolutionSpec dense, depthwise;
-    Tensor gate_kernel, link_scale, link_shift, scale, shift, residual_scale;
+    Tensor gate_kernel, link_scale, link_shift, scale, shift, residual_scale, final_scale,
+        final_shift;
     int64_t concatenates, pool, pools_maximum;
-    float slope;
+    float slope, final_slope;
+    bool gives_codes;
+    float output_step;
+    int64_t output_zero;
 } BlockSpec;
 
 /* ---- A block that has been validated and packed. It is never written again. ---- */
@@ -50,12 +61,14 @@ typedef uint32_t __attribute__((may_alias)) Word;
 typedef enum {
     NO_CONVOLUTION,
     DENSE_CODES,      /* A term is sixteen input channels of one tap. */
+    NARROW_CODES,     /* The same for half a register, in which two lanes share each channel. */
     DENSE_FLOATS,     /* Four input channels of one tap. */
     DENSE_FEW_INPUTS, /* In float, one input channel of one tap. */
     DEPTHWISE_CODES,  /* Four taps. */
     DEPTHWISE_FLOATS, /* One tap. */
     SLIDING_CODES,    /* Four taps in each alignment. Steps a dilation apart share inputs. */
     SLIDING_FLOATS,   /* Four taps, likewise shared. */
+    THREE_FLOATS,     /* The same with three taps, which are the only term. */
 } Loop;
 
 /* From `first` up to `end`, and never empty. */
@@ -63,23 +76,38 @@ typedef struct {
     int32_t first, end;
 } Span;
 
+/* The 256 values that an activation is rounded to. A scale and a shift put it on its way. */
+typedef struct {
+    int zero;
+    float scale;
+    float shifts[COLUMN]; /* The same in every lane. */
+} Grid;
+
+/* In INT8 a sum is activated as it is. Its step is part of the scale or the link that follows. */
 typedef struct {
     bool is_present, is_int8;
+    bool is_light;      /* The four products that AVX2 would add in 16 bits always fit them. */
+    bool takes_patches; /* Of few inputs: all that one sum reads is taken as one long row. */
     ptrdiff_t inputs, outputs, taps, stride, dilation, left, right;
-    float slope, inverse_step;
-    int zero;
+    float slope;
+    Grid grid;      /* Of its input. */
     float *weights; /* [outputs][inputs][taps], as in the file: for the reference path. */
-    float *steps, *bias;
+    float *bias;
+    int32_t *whole_bias;
+    /* What a sum of zero is held as. In INT8 it is ROUNDER if every sum is small enough to be added
+     * to its bits, which saves converting it. The scale or the link that follows takes it off. */
+    float origin;
+    float padding; /* What a float input of zero is held as. */
+    bool is_scaled;
     /* For the vector paths. */
     Loop loop;
     ptrdiff_t terms;
-    Word *packed;           /* [registers][terms][words_a_term][lanes] */
-    float rounders[COLUMN]; /* ROUNDER plus the zero point, in every lane. */
-    Span *spans;            /* For each register: outside these terms, every weight is zero. */
-    /* What each channel's sum starts from, to cancel the zero point. SLIDING_CODES leaves out terms
-     * that are all padding, so it has a running total over the terms instead:
-     * [registers][terms + 1][words_a_term][lanes]. */
-    int32_t *initial;
+    Word *packed;     /* [registers][terms][words_a_term][lanes] */
+    Span *spans;      /* For each register: outside these terms, every weight is zero. */
+    int32_t *initial; /* The bias and the origin, and what cancels the zero point. */
+    /* SLIDING_CODES leaves out terms that are all padding, so it cancels the zero point by a
+     * running total over the terms: [registers][terms + 1][words_a_term][lanes]. */
+    int32_t *cancelled;
 } Convolution;
 
 typedef struct Path Path;
@@ -90,17 +118,26 @@ typedef struct {
     const Path *path;
     Convolution dense, depthwise;
     ptrdiff_t inputs, outputs, pool, gate_taps;
-    bool concatenates, pools_maximum, has_link, has_affine;
-    float slope;
-    float *link_scale, *link_shift; /* Before an int8 depthwise convolution, these give codes. */
+    bool concatenates, pools_maximum, has_link, gives_codes;
+    bool links_in_tiles; /* The dense tiles apply the link, in place of the scale if they finish. */
+    float slope, final_slope;
+    /* If it gives codes, its own scale and shift put values on their way. Otherwise 1 and 0. */
+    float output_scale, origin;
+    float *link_scale,
+        *link_shift; /* Before an int8 depthwise convolution, they put it on its way. */
     float *scale, *shift, *residual_scale, *gate_kernel;
+    float *final_scale, *final_shift; /* NULL if it has no final stage. */
 } Block;
 
-/* One call. Tensors are [steps][channels]; `residual`, `gate` and `mean` may be NULL.
- * An output of the input's shape may be the input's own memory. */
+/* One call. Tensors are [steps][channels], and all but `input` may be NULL.
+ * An output of the input's shape and element may be the input's own memory. */
 typedef struct {
-    const float *input, *residual, *gate;
-    float *output, *mean;
+    const void *input;
+    const float *residual, *gate;
+    void *output;
+    float *mean;
+    bool takes_codes;
+    ptrdiff_t residual_channels; /* The block's, or one for all of them. */
     ptrdiff_t input_steps, dense_steps, feature_steps, output_steps;
 } Call;
 
@@ -108,6 +145,7 @@ struct Path {
     const char *name;
     int code_offset; /* Subtracted from codes of 0 to 255, where the processor wants them signed. */
     int lanes;       /* Channels in a register. */
+    bool has_halves; /* Whether it has NARROW_CODES. */
     int alignments;  /* Of the taps, that SLIDING_CODES needs: 4, or 2 if it can shift its codes. */
     /* Puts `count` words of int8 weights in the order that its loop wants, or NULL. */
     void (*arrange)(Loop loop, Word *words, ptrdiff_t count);
@@ -156,18 +194,22 @@ static inline ptrdiff_t larger(ptrdiff_t first, ptrdiff_t second) {
     return first > second ? first : second;
 }
 
+static inline bool is_dense_codes(Loop loop) { return loop == DENSE_CODES || loop == NARROW_CODES; }
+
 static inline bool is_dense(Loop loop) {
-    return loop == DENSE_CODES || loop == DENSE_FLOATS || loop == DENSE_FEW_INPUTS;
+    return is_dense_codes(loop) || loop == DENSE_FLOATS || loop == DENSE_FEW_INPUTS;
 }
 
 static inline bool has_codes(Loop loop) {
-    return loop == DENSE_CODES || loop == DEPTHWISE_CODES || loop == SLIDING_CODES;
+    return is_dense_codes(loop) || loop == DEPTHWISE_CODES || loop == SLIDING_CODES;
 }
 
-static inline bool slides(Loop loop) { return loop == SLIDING_CODES || loop == SLIDING_FLOATS; }
+static inline bool slides(Loop loop) {
+    return loop == SLIDING_CODES || loop == SLIDING_FLOATS || loop == THREE_FLOATS;
+}
 
 static inline int words_a_term(Loop loop) {
-    return loop == DENSE_CODES || loop == DENSE_FLOATS || slides(loop) ? WORDS_A_TERM : 1;
+    return is_dense_codes(loop) || loop == DENSE_FLOATS || slides(loop) ? WORDS_A_TERM : 1;
 }
 
 #endif

@@ -22,6 +22,8 @@ enum {
     SCALE,
     SHIFT,
     RESIDUAL_SCALE,
+    FINAL_SCALE,
+    FINAL_SHIFT,
     INPUT_COUNT,
 };
 enum { OUTPUT, MEAN, OUTPUT_COUNT };
@@ -30,7 +32,7 @@ typedef struct {
     const AbiApi *api;
     Block *block;
     bool is_given[INPUT_COUNT];
-    int64_t adds_input;
+    int64_t adds_input, gives_only_mean;
 } Node;
 
 static Status read_inputs(Node *node, const KernelInfo *info, Tensor *tensors) {
@@ -63,13 +65,13 @@ static Status read_convolution(const AbiApi *api, const KernelInfo *info, const 
     spec->left = geometry[2];
     spec->right = geometry[3];
     TRY(api->KernelInfoGetAttribute_float(info, NAMED("slope"), &spec->slope));
-    if (!spec->weights.is_int8) return NULL;
+    if (spec->weights.element == FLOATS) return NULL;
     TRY(api->KernelInfoGetAttribute_float(info, NAMED("input_step"), &spec->input_step));
     return api->KernelInfoGetAttribute_int64(info, NAMED("input_zero"), &spec->input_zero);
 #undef NAMED
 }
 
-static Status read_block(Node *node, const KernelInfo *info, const Path *path) {
+static Status read_block(Node *node, const KernelInfo *info, const Path *path, bool gives_codes) {
     const AbiApi *api = node->api;
     Tensor tensors[INPUT_COUNT] = {0};
     TRY(read_inputs(node, info, tensors));
@@ -80,6 +82,9 @@ static Status read_block(Node *node, const KernelInfo *info, const Path *path) {
         .scale = tensors[SCALE],
         .shift = tensors[SHIFT],
         .residual_scale = tensors[RESIDUAL_SCALE],
+        .final_scale = tensors[FINAL_SCALE],
+        .final_shift = tensors[FINAL_SHIFT],
+        .gives_codes = gives_codes,
     };
     TRY(read_convolution(api, info, "dense", tensors + DENSE_WEIGHTS, &spec.dense));
     TRY(read_convolution(api, info, "depthwise", tensors + DEPTHWISE_WEIGHTS, &spec.depthwise));
@@ -88,6 +93,16 @@ static Status read_block(Node *node, const KernelInfo *info, const Path *path) {
     TRY(api->KernelInfoGetAttribute_int64(info, "pool", &spec.pool));
     TRY(api->KernelInfoGetAttribute_int64(info, "pools_maximum", &spec.pools_maximum));
     TRY(api->KernelInfoGetAttribute_float(info, "slope", &spec.slope));
+    if (spec.final_scale.data)
+        TRY(api->KernelInfoGetAttribute_float(info, "final_slope", &spec.final_slope));
+    if (gives_codes) {
+        TRY(api->KernelInfoGetAttribute_float(info, "output_step", &spec.output_step));
+        TRY(api->KernelInfoGetAttribute_int64(info, "output_zero", &spec.output_zero));
+    } else {
+        const Status absent =
+            api->KernelInfoGetAttribute_int64(info, "gives_only_mean", &node->gives_only_mean);
+        if (absent) api->ReleaseStatus(absent);
+    }
     return refuse(api, block_create(&spec, path, &node->block));
 }
 
@@ -97,16 +112,26 @@ static void node_destroy(void *node) {
 }
 
 static Status node_create(const AbiApi *api, const KernelInfo *info, const Path *path,
-                          void **created) {
+                          bool gives_codes, void **created) {
     Node *node = calloc(1, sizeof *node);
     if (!node) return refuse(api, OUT_OF_MEMORY);
     node->api = api;
-    const Status status = read_block(node, info, path);
+    const Status status = read_block(node, info, path, gives_codes);
     if (status)
         node_destroy(node);
     else
         *created = node;
     return status;
+}
+
+static Status create_for_floats(const AbiApi *api, const KernelInfo *info, const Path *path,
+                                void **created) {
+    return node_create(api, info, path, false, created);
+}
+
+static Status create_for_codes(const AbiApi *api, const KernelInfo *info, const Path *path,
+                               void **created) {
+    return node_create(api, info, path, true, created);
 }
 
 static Status node_run(void *opaque, KernelContext *context) {
@@ -124,22 +149,22 @@ static Status node_run(void *opaque, KernelContext *context) {
     TRY(refuse(api,
                block_begin(block, &tensors[INPUT], &tensors[RESIDUAL], &tensors[GATE], &call)));
     const int64_t rows[] = {1, 1, call.output_steps, block->outputs}, means[] = {1, block->outputs};
-    TRY(open_output(api, context, OUTPUT, rows, 4, &call.output));
-    TRY(open_output(api, context, MEAN, means, 2, &call.mean));
-    if (!call.output) return refuse(api, "the output is missing");
+    void *mean;
+    if (!node->gives_only_mean) TRY(open_output(api, context, OUTPUT, rows, 4, &call.output));
+    TRY(open_output(api, context, node->gives_only_mean ? OUTPUT : MEAN, means, 2, &mean));
+    call.mean = mean;
     Word *scratch = thread_scratch(block->path->scratch_words(block, &call));
     if (!scratch) return refuse(api, OUT_OF_MEMORY);
     block->path->run(block, &call, scratch);
     return NULL;
 }
 
-const NodeKind BLOCK_NODE = {
-    .name = "Block",
-    .copies = MOST_COPIES,
-    .inputs = INPUT_COUNT,
-    .outputs = OUTPUT_COUNT,
-    .inputs_of_any_type = 1 << DENSE_WEIGHTS | 1 << DEPTHWISE_WEIGHTS,
-    .create = node_create,
-    .run = node_run,
-    .destroy = node_destroy,
-};
+#define ANY_BLOCK                                                                   \
+    .copies = MOST_COPIES, .inputs = INPUT_COUNT, .outputs = OUTPUT_COUNT,          \
+    .inputs_of_any_type = 1 << INPUT | 1 << DENSE_WEIGHTS | 1 << DEPTHWISE_WEIGHTS, \
+    .run = node_run, .destroy = node_destroy
+
+/* onnxruntime must know the type of an output from the operator's name. */
+const NodeKind BLOCK_NODE = {.name = "Block", .create = create_for_floats, ANY_BLOCK};
+const NodeKind CODES_NODE = {
+    .name = "Codes", .gives_codes = true, .create = create_for_codes, ANY_BLOCK};

@@ -14,10 +14,13 @@ _CORE = ("validate.c", "pack.c", "head.c", "paths.c", "path_reference.c")
 _OPERATOR = ("library.c", "ort_tensor.c", "block_node.c", "head_node.c", "scratch.c")
 # The NEON sources give their instructions in a good order. If GCC changes it before it has
 # allocated registers, it spills sums in the inner loops.
-_KEEP_ORDER = ["-fno-schedule-insns", "-fno-tree-ter", "-mtune=cortex-a57"]
+_KEEP_ORDER = ["-fno-schedule-insns", "-fno-schedule-insns2", "-fno-tree-ter", "-mtune=cortex-a57"]
 # Only a path's own file gets its instructions, so the library loads on any processor of its family.
 VECTOR_PATHS = {
-    "x86_64": {"path_avx2.c": ["-mavx2", "-mfma"], "path_avx512.c": ["-mavx512bw", "-mavx512vnni"]},
+    "x86_64": {
+        "path_avx2.c": ["-mavx2", "-mfma"],
+        "path_avx512.c": ["-mavx512bw", "-mavx512vl", "-mavx512vnni"],
+    },
     "aarch64": {
         "path_neon.c": _KEEP_ORDER,
         "path_neon_dot.c": [*_KEEP_ORDER, "-frename-registers", "-march=armv8.2-a+dotprod"],

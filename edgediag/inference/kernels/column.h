@@ -25,14 +25,14 @@ static ptrdiff_t chain_words(const Convolution *layer, ptrdiff_t output_steps) {
 static ptrdiff_t padded_rows(const Convolution *layer, ptrdiff_t output_steps) {
     if (!layer->is_present) return 0;
     if (layer->loop == SLIDING_CODES) return layer->dilation * chain_words(layer, output_steps);
-    if (layer->loop == SLIDING_FLOATS)
+    if (slides(layer->loop))
         return round_up(output_steps, TILE_ROWS * layer->dilation) +
                layer->terms * term_rows(layer);
     return round_up(output_steps, TILE_ROWS) * layer->stride +
            (layer->terms - 1) * term_rows(layer);
 }
 
-/* The link, which gives a column's codes before they are rounded. */
+/* The link, which puts a column's values on their way to codes. */
 typedef struct {
     Floats scale[PARTS];
     const float *shift;
@@ -49,9 +49,11 @@ INLINE void pack_word(Column input, const Link *link, bool is_inside, ptrdiff_t 
         if (is_inside || (step >= 0 && step < input.steps)) {
             const float *row = input.rows + step * input.spacing;
             EACH(part, PARTS) values[part][byte] = load_part(row, part, width);
+            Floats shifts[PARTS];
+            EACH(part, PARTS) shifts[part] = floats_load_addend(link->shift + part * LANES);
             EACH(part, PARTS)
-                values[part][byte] = floats_fma(values[part][byte], link->scale[part],
-                                                floats_load_addend(link->shift + part * LANES));
+                values[part][byte] =
+                    floats_fma(values[part][byte], link->scale[part], shifts[part]);
         } else {
             EACH(part, PARTS) values[part][byte] = floats_splat(link->zero);
         }
@@ -70,8 +72,8 @@ ON_ITS_OWN_PAGE void pack_words(const Block *block, ptrdiff_t channel, Column in
     const ptrdiff_t dilation = layer->dilation, reach = (CODES_A_WORD - 1) * dilation;
     const ptrdiff_t end = first + count * advance;
     const ptrdiff_t inside_end = input.width == COLUMN ? input.steps - reach : 0;
-    const Word padding = (uint8_t)(layer->zero - CODE_OFFSET) * 0x01010101u;
-    Link link = {.shift = block->link_shift + channel, .zero = (float)layer->zero};
+    const Word padding = (uint8_t)(layer->grid.zero - CODE_OFFSET) * 0x01010101u;
+    Link link = {.shift = block->link_shift + channel, .zero = layer->grid.shifts[0]};
     EACH(part, PARTS) link.scale[part] = floats_load(block->link_scale + channel + part * LANES);
     ptrdiff_t step = first;
     /* Padding, words that are partly signal, whole ones, and then the same backwards. */
@@ -89,8 +91,9 @@ static void pad_floats(const Block *block, ptrdiff_t channel, Column input, ptrd
                        Word *to) {
     const ptrdiff_t left = block->depthwise.left;
     const ptrdiff_t first = smaller(rows, left), end = smaller(rows, left + input.steps);
-    memset(to, 0, (size_t)first * COLUMN * sizeof(Word));
-    memset(to + end * COLUMN, 0, (size_t)(rows - end) * COLUMN * sizeof(Word));
+    const Word padding = *(const Word *)&block->depthwise.padding;
+    for (ptrdiff_t row = 0; row < first; row++) fill_column(to + row * COLUMN, padding);
+    for (ptrdiff_t row = end; row < rows; row++) fill_column(to + row * COLUMN, padding);
     if (input.rows == (float *)to + left * COLUMN && !block->has_link) return;
     Floats scale[PARTS], shift[PARTS];
     EACH(part, PARTS) scale[part] = floats_load(block->link_scale + channel + part * LANES);

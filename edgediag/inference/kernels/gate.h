@@ -1,10 +1,12 @@
 /* The weight of each channel of a block's residual. */
 
-/* By 2^n times a polynomial of the remainder, to within a few units in the last place. Each step is
- * a long wait for the one before, so `count` registers, of up to PARTS, go side by side. */
+/* Each step of a sigmoid is a long wait for the one before, so this many go side by side. */
+enum { GATES = 8, GATED_CHANNELS = GATES * LANES };
+
+/* By 2^n times a polynomial of the remainder, to within a few units in the last place. */
 INLINE void sigmoid(Floats *values, int count) {
-    Floats rest[PARTS], series[PARTS];
-    Ints whole[PARTS];
+    Floats rest[GATES], series[GATES];
+    Ints whole[GATES];
     EACH(part, count) {
         const Floats power =
             floats_min(floats_max(-values[part], floats_splat(-80)), floats_splat(80));
@@ -23,29 +25,27 @@ INLINE void sigmoid(Floats *values, int count) {
 }
 
 static ptrdiff_t gate_floats(const Block *block) {
-    return block->outputs + block->gate_taps + COLUMN;
+    return round_up(block->outputs, GATED_CHANNELS) + block->gate_taps + COLUMN;
 }
 
 /* What each channel of the residual is multiplied by, in a buffer of gate_floats. */
 static void residual_weights(const Block *block, const float *gate, float *weights) {
     const ptrdiff_t taps = block->gate_taps;
     memset(weights, 0, (size_t)gate_floats(block) * sizeof(float));
-    if (gate) memcpy(weights + taps / 2, gate, (size_t)block->outputs * sizeof(float));
+    memcpy(weights + taps / 2, gate ? gate : block->residual_scale,
+           (size_t)block->outputs * sizeof(float));
     /* In place: each result lands on values that no later one reads. */
-    for (ptrdiff_t channel = 0; channel < block->outputs; channel += COLUMN) {
-        float *column = weights + channel;
-        Floats gates[PARTS];
-        EACH(part, PARTS)
-            gates[part] = taps   ? floats_splat(0)
-                          : gate ? floats_load(column + part * LANES)
-                                 : floats_splat(1);
+    for (float *some = weights; taps && some < weights + block->outputs; some += GATED_CHANNELS) {
+        Floats gates[GATES];
+        EACH(part, GATES) gates[part] = floats_splat(0);
         for (ptrdiff_t tap = 0; tap < taps; tap++)
-            EACH(part, PARTS)
-                gates[part] = floats_fma(floats_load(column + part * LANES + tap),
-                                         floats_splat(block->gate_kernel[tap]), gates[part]);
-        if (taps) sigmoid(gates, PARTS);
-        EACH(part, PARTS)
-            floats_store(column + part * LANES,
-                         gates[part] * floats_load(block->residual_scale + channel + part * LANES));
+            EACH(part, GATES)
+                gates[part] = floats_fma_by(floats_load(some + part * LANES + tap),
+                                            block->gate_kernel[tap], gates[part]);
+        sigmoid(gates, GATES);
+        EACH(part, GATES) floats_store(some + part * LANES, gates[part]);
     }
+    for (ptrdiff_t channel = 0; gate && channel < block->outputs; channel += LANES)
+        floats_store(weights + channel,
+                     floats_load(weights + channel) * floats_load(block->residual_scale + channel));
 }

@@ -32,7 +32,7 @@ static const char *check_step(const int64_t *step, int64_t constants, int64_t en
 const char *head_create(const Tensor *constants, const int64_t *fields, size_t field_count,
                         int64_t inputs, const Path *path, Head **created) {
     const int64_t count = constants->shape[0];
-    if (!constants->data || constants->is_int8 || constants->rank != 1 ||
+    if (!constants->data || constants->element != FLOATS || constants->rank != 1 ||
         !within(count, 1, MOST_VALUES))
         return "the constants are not a vector of floats";
     if (field_count % STEP_FIELDS ||

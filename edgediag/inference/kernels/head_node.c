@@ -56,7 +56,7 @@ static Status node_run(void *node, KernelContext *context) {
     if (value) TRY(read_tensor(api, value, &input));
     if (!value || !has_values(&input, head->inputs))
         return refuse(api, "the input does not have the head's number of values");
-    float *output;
+    void *output;
     TRY(open_output(api, context, 0, (const int64_t[]){1, head->outputs}, 2, &output));
     if (!output) return refuse(api, "the output is missing");
     Word *scratch = thread_scratch(head->scratch_words);

@@ -1,7 +1,11 @@
 /* The steps of a head that are worth doing in vectors. */
 #include "head.h"
 
-enum { PRODUCT_ROWS = HALF_TILE, PRODUCT_REGISTERS = 3 };
+enum {
+    PRODUCT_ROWS = HALF_TILE,
+    PRODUCT_REGISTERS = 3,
+    WIDEST_PRODUCT = 48 / LANES < 12 ? 48 / LANES : 12
+};
 
 /* Runs `statement` for each register of a row, with `column` and `width` set. In all but the last,
  * the width is a constant. */
@@ -14,6 +18,14 @@ enum { PRODUCT_ROWS = HALF_TILE, PRODUCT_REGISTERS = 3 };
         }                                                      \
         const ptrdiff_t width = (columns) - column;            \
         if (width) statement;                                  \
+    } while (0)
+
+/* Runs `statement` for `count` rows from `first` on: `size` of them while it can, and then one. */
+#define EACH_GROUP(rows, size, statement)                                                  \
+    do {                                                                                   \
+        ptrdiff_t first = 0;                                                               \
+        for (const int count = (size); first + count <= (rows); first += count) statement; \
+        for (const int count = 1; first < (rows); first++) statement;                      \
     } while (0)
 
 INLINE const float *row_of(Matrix matrix, ptrdiff_t row) {
@@ -31,15 +43,22 @@ INLINE float sum_of_lanes(Floats values) {
 /* A tile of a product. Only its last register may be partly outside the result. */
 INLINE void product_tile(Step step, ptrdiff_t first_row, int rows, ptrdiff_t column, int registers,
                          ptrdiff_t width) {
-    Floats sums[PRODUCT_ROWS][PRODUCT_REGISTERS] = {0};
+    Floats sums[PRODUCT_ROWS][WIDEST_PRODUCT];
+    EACH(row, rows)
+        EACH(part, registers) sums[row][part] = floats_splat(0);
     const float *values = row_of(step.first, first_row);
     const float *factors = step.second.values + column;
     for (ptrdiff_t index = 0; index < step.inner; index++, factors += step.second.row_spacing) {
-        EACH(row, rows) {
-            const float value = values[row * step.first.row_spacing + index];
-            EACH(part, registers)
-                sums[row][part] =
-                    floats_fma_by(load_part(factors, part, width), value, sums[row][part]);
+        Floats loaded[WIDEST_PRODUCT];
+        EACH(part, registers) loaded[part] = load_part(factors, part, width);
+        EACH(turn, divide_up(rows, 4)) {
+            float some[4];
+            EACH(row, smaller(rows, 4))
+                some[row] = values[(4 * turn + row) * step.first.row_spacing + index];
+            EACH(row, smaller(rows, 4))
+                EACH(part, registers)
+                    sums[4 * turn + row][part] =
+                        floats_fma_by(loaded[part], some[row], sums[4 * turn + row][part]);
         }
     }
     EACH(row, rows) {
@@ -50,8 +69,10 @@ INLINE void product_tile(Step step, ptrdiff_t first_row, int rows, ptrdiff_t col
 }
 
 INLINE void product_rows(Step step, ptrdiff_t row, int rows) {
-    const ptrdiff_t wide = PRODUCT_REGISTERS * LANES;
+    const ptrdiff_t wide = PRODUCT_REGISTERS * LANES, widest = WIDEST_PRODUCT * LANES;
     ptrdiff_t column = 0;
+    for (; rows == 1 && column + widest <= step.columns; column += widest)
+        product_tile(step, row, rows, column, WIDEST_PRODUCT, widest);
     for (; column + wide <= step.columns; column += wide)
         product_tile(step, row, rows, column, PRODUCT_REGISTERS, wide);
     for (; column < step.columns; column += LANES)
@@ -59,39 +80,50 @@ INLINE void product_rows(Step step, ptrdiff_t row, int rows) {
 }
 
 /* With a single column, the lanes go along the sum instead. */
-INLINE void product_column(Step step) {
-    for (ptrdiff_t row = 0; row < step.rows; row++) {
-        const float *values = row_of(step.first, row);
-        Floats sums = floats_splat(0);
-        EACH_REGISTER(step.inner,
-                      sums = floats_fma(load_part(values + column, 0, width),
-                                        load_part(step.second.values + column, 0, width), sums));
-        step.result[row] = sum_of_lanes(sums);
-    }
+INLINE void product_column(Step step, ptrdiff_t first_row, int rows) {
+    Floats sums[PRODUCT_ROWS] = {0};
+    EACH_REGISTER(step.inner, {
+        const Floats factors = load_part(step.second.values + column, 0, width);
+        Floats values[PRODUCT_ROWS];
+        EACH(row, rows)
+            values[row] = load_part(row_of(step.first, first_row + row) + column, 0, width);
+        EACH(row, rows) sums[row] = floats_fma(values[row], factors, sums[row]);
+    });
+    EACH(row, rows) step.result[first_row + row] = sum_of_lanes(sums[row]);
 }
 
-INLINE void normalise_row(Step step, ptrdiff_t row) {
+/* Each sum is a chain of waits, so several rows go side by side. */
+INLINE void normalise_rows(Step step, ptrdiff_t first_row, int rows) {
     const ptrdiff_t columns = step.columns;
-    const float *values = row_of(step.first, row);
-    float *result = step.result + row * columns;
-    Floats total = floats_splat(0), squares = total;
-    EACH_REGISTER(columns, total += load_part(values + column, 0, width));
-    const float mean = sum_of_lanes(total) / (float)columns;
+    const float share = 1 / (float)columns;
+    float *result = step.result + first_row * columns, factors[PRODUCT_ROWS];
+    Floats totals[PRODUCT_ROWS] = {0}, squares[PRODUCT_ROWS] = {0}, values[PRODUCT_ROWS];
+    EACH_REGISTER(columns, EACH(row, rows) totals[row] +=
+                           load_part(row_of(step.first, first_row + row) + column, 0, width));
+    EACH(row, rows) factors[row] = sum_of_lanes(totals[row]) * share;
     EACH_REGISTER(columns, {
-        store_part(result + column, 0, width, load_part(values + column, 0, width) - mean);
-        const Floats centred = load_part(result + column, 0, width);
-        squares = floats_fma(centred, centred, squares);
+        EACH(row, rows)
+            values[row] =
+                load_part(row_of(step.first, first_row + row) + column, 0, width) - factors[row];
+        EACH(row, rows) store_part(result + row * columns + column, 0, width, values[row]);
+        if (width < LANES)
+            EACH(row, rows) values[row] = load_part(result + row * columns + column, 0, width);
+        EACH(row, rows) squares[row] = floats_fma(values[row], values[row], squares[row]);
     });
-    const float gain = 1 / sqrtf(sum_of_lanes(squares) / (float)columns + *step.second.values);
-    EACH_REGISTER(columns, store_part(result + column, 0, width,
-                                      load_part(result + column, 0, width) * gain));
+    EACH(row, rows)
+        factors[row] = 1 / sqrtf(sum_of_lanes(squares[row]) * share + *step.second.values);
+    EACH_REGISTER(columns, {
+        EACH(row, rows)
+            values[row] = load_part(result + row * columns + column, 0, width) * factors[row];
+        EACH(row, rows) store_part(result + row * columns + column, 0, width, values[row]);
+    });
 }
 
 INLINE Floats map(StepKind kind, Floats first, Floats second) {
     if (kind == SIGMOID) sigmoid(&first, 1);
     return kind == ADD        ? first + second
            : kind == MULTIPLY ? first * second
-           : kind == RELU     ? floats_relu(first)
+           : kind == RELU     ? floats_at_least(first, floats_splat(0))
                               : first;
 }
 
@@ -103,31 +135,44 @@ INLINE const float *loadable_row(Matrix matrix, ptrdiff_t row, float copies[LANE
     return copies;
 }
 
+INLINE void map_rows(Step step, StepKind kind, ptrdiff_t first_row, int rows) {
+    const bool is_binary = kind == ADD || kind == MULTIPLY;
+    float copies[2][PRODUCT_ROWS][LANES], *result = step.result + first_row * step.columns;
+    const float *firsts[PRODUCT_ROWS], *seconds[PRODUCT_ROWS];
+    Floats values[PRODUCT_ROWS], others[PRODUCT_ROWS] = {0};
+    EACH(row, rows) firsts[row] = loadable_row(step.first, first_row + row, copies[0][row]);
+    EACH(row, rows * is_binary)
+        seconds[row] = loadable_row(step.second, first_row + row, copies[1][row]);
+    EACH_REGISTER(step.columns, {
+        EACH(row, rows)
+            values[row] = load_part(firsts[row] + column * step.first.column_spacing, 0, width);
+        EACH(row, rows * is_binary)
+            others[row] = load_part(seconds[row] + column * step.second.column_spacing, 0, width);
+        EACH(row, rows) values[row] = map(kind, values[row], others[row]);
+        EACH(row, rows) store_part(result + row * step.columns + column, 0, width, values[row]);
+    });
+}
+
 INLINE void map_values(Step step, StepKind kind) {
-    for (ptrdiff_t row = 0; row < step.rows; row++) {
-        float copies[2][LANES], *result = step.result + row * step.columns;
-        const float *firsts = loadable_row(step.first, row, copies[0]);
-        const float *seconds = loadable_row(step.second, row, copies[1]);
-        EACH_REGISTER(step.columns, {
-            const Floats first = load_part(firsts + column * step.first.column_spacing, 0, width);
-            const Floats second =
-                load_part(seconds + column * step.second.column_spacing, 0, width);
-            store_part(result + column, 0, width, map(kind, first, second));
-        });
-    }
+    if (step.columns == 1 && step.first.row_spacing <= 1 && step.second.row_spacing <= 1)
+        step = (Step){kind,
+                      1,
+                      step.rows,
+                      1,
+                      {step.first.values, 0, step.first.row_spacing},
+                      {step.second.values, 0, step.second.row_spacing},
+                      step.result};
+    EACH_GROUP(step.rows, kind == SIGMOID ? 1 : 4, map_rows(step, kind, first, count));
 }
 
 INLINE bool multiply_matrices(Step step) {
     if (step.first.column_spacing != 1) return false;
-    if (step.columns == 1 && step.second.row_spacing == 1) {
-        product_column(step);
-        return true;
-    }
-    if (step.second.column_spacing != 1) return false;
-    ptrdiff_t row = 0;
-    for (; row + PRODUCT_ROWS <= step.rows; row += PRODUCT_ROWS)
-        product_rows(step, row, PRODUCT_ROWS);
-    for (; row < step.rows; row++) product_rows(step, row, 1);
+    if (step.columns == 1 && step.second.row_spacing == 1)
+        EACH_GROUP(step.rows, PRODUCT_ROWS, product_column(step, first, count));
+    else if (step.second.column_spacing == 1)
+        EACH_GROUP(step.rows, PRODUCT_ROWS, product_rows(step, first, count));
+    else
+        return false;
     return true;
 }
 
@@ -153,7 +198,7 @@ static bool run_step(const Step *step) {
             return multiply_matrices(*step);
         case NORMALISE:
             if (!step->first.column_spacing) return false;
-            for (ptrdiff_t row = 0; row < step->rows; row++) normalise_row(*step, row);
+            EACH_GROUP(step->rows, PRODUCT_ROWS, normalise_rows(*step, first, count));
             return true;
         default:
             return false;

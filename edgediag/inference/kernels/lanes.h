@@ -7,6 +7,7 @@
  *   ALIGNMENTS   2 if codes_two_on moves codes, so that taps need only two alignments; else 4
  *   HAS_MASKS    whether part of a register is loaded and stored as quickly as all of it
  *   HAS_PAIRS    whether a dense tile is quicker as two registers of half as many steps
+ * A path that defines the macro HAS_HALVES also has NARROW_CODES, as x86.h shows.
  */
 #include <string.h>
 
@@ -31,6 +32,10 @@
 
 enum { PARTS = COLUMN / LANES };
 
+/* What is not a product is done to half a tile at a time. That leaves registers to work in, and is
+ * enough independent work to hide each instruction's latency even on an in-order core. */
+enum { HALF_TILE = TILE_ROWS / 2 };
+
 /* ---- Operations on one register ---- */
 
 /* The first `count` lanes: 1 to LANES - 1, or with masks to LANES. The rest are not touched. */
@@ -45,25 +50,28 @@ INLINE Floats floats_load_addend(const float *from);
 /* These give `b` where `a` is NaN. */
 INLINE Floats floats_max(Floats a, Floats b);
 INLINE Floats floats_min(Floats a, Floats b);
-/* The larger and the smaller of a value and 0. The first keeps the NaN that arithmetic makes. */
-INLINE Floats floats_relu(Floats values);
-INLINE Floats floats_negative_part(Floats values);
+/* The same for a `limit` that is not negative. The first keeps the NaN that arithmetic makes. */
+INLINE Floats floats_at_least(Floats values, Floats limit);
+INLINE Floats floats_at_most(Floats values, Floats limit);
 /* To nearest, ties to even. */
 INLINE Ints ints_round(Floats values);
 
-/* ---- Codes: four registers of floats, rounded and held to the 256 values that there are ---- */
+/* ---- Codes, from four registers of values that are on their way ---- */
 
-/* From floats to which ROUNDER was added, one register's bytes after another's. */
-INLINE Ints codes_in_order(const Floats rounded[CODES_A_WORD]);
-/* As an operand of add_dots, in which each lane has a byte of each register. NaN is the lowest. */
+/* One register's bytes after another's, less CODE_OFFSET. */
+INLINE Ints codes_in_order(const Floats values[CODES_A_WORD]);
+/* The same as an operand of add_dots, in which each lane has a byte of each register. */
 INLINE Ints codes_by_lane(const Floats values[CODES_A_WORD]);
+/* From 0 to 255, as the first `count` of four rows of `width` bytes. */
+INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODES_A_WORD],
+                        int count, ptrdiff_t width);
 /* With two ALIGNMENTS, the operand that begins two steps into `codes`. With four, just `codes`. */
 INLINE Ints codes_two_on(Ints codes, Ints next);
 
 /* ---- The multiplies. Those on integers are exact. ---- */
 
-/* Adds to each lane of four sums the products of its four codes and its four weights. */
-INLINE void add_dots(Ints sums[4], const Ints codes[4], const Ints weights[4]);
+/* Adds to each lane of up to HALF_TILE sums the products of its four codes and its four weights. */
+INLINE void add_dots(Ints *sums, const Ints *codes, const Ints *weights, int count);
 
 /* The weights of a dense term. In a pair, the second half of the sums are for the register whose
  * weights lie `apart` words on, at the same steps as the first half. */
@@ -71,6 +79,7 @@ typedef struct {
     const Word *words;
     bool is_pair;
     ptrdiff_t apart;
+    bool is_light;
 } Term;
 
 /* One term of each dense loop. Rows of the input are 4, COLUMN and 1 words apart. */
@@ -81,6 +90,7 @@ INLINE void add_dense_input(Floats sums[TILE_ROWS], const float *input, Term ter
 /* ---- The same on every path ---- */
 
 typedef int32_t Signed __attribute__((vector_size(sizeof(Ints))));
+typedef uint32_t Unsigned __attribute__((vector_size(sizeof(Ints))));
 typedef float InMemory __attribute__((vector_size(sizeof(Floats)), aligned(4), may_alias));
 
 INLINE Floats floats_load(const void *from) { return *(const InMemory *)from; }

@@ -22,12 +22,15 @@ static const char *name(const AbiOperator *self) { return ((const Operator *)sel
 static const char *any_provider(const AbiOperator *self) { return NULL; }
 static size_t input_count(const AbiOperator *self) { return kind_of(self)->inputs; }
 static size_t output_count(const AbiOperator *self) { return kind_of(self)->outputs; }
-static int output_type(const AbiOperator *self, size_t index) { return ABI_FLOAT; }
 static int memory_type(const AbiOperator *self, size_t index) { return ABI_DEFAULT_MEMORY; }
 static int not_variadic(const AbiOperator *self) { return 1; }
 
 static int input_type(const AbiOperator *self, size_t index) {
     return kind_of(self)->inputs_of_any_type >> index & 1 ? ABI_ANY_TYPE : ABI_FLOAT;
+}
+
+static int output_type(const AbiOperator *self, size_t index) {
+    return index == 0 && kind_of(self)->gives_codes ? ABI_UINT8 : ABI_FLOAT;
 }
 
 static int only_first_required(const AbiOperator *self, size_t index) {
@@ -68,7 +71,7 @@ static const AbiOperator CALLBACKS = {
     .ReleaseMayInplace = keep,
 };
 
-static const NodeKind *const KINDS[] = {&BLOCK_NODE, &HEAD_NODE};
+static const NodeKind *const KINDS[] = {&BLOCK_NODE, &CODES_NODE, &HEAD_NODE};
 enum { KIND_COUNT = sizeof KINDS / sizeof *KINDS };
 
 static Status create_domain(const AbiApi *api, const Path *path, Operator *operators,

@@ -14,6 +14,7 @@ typedef int32x4_t Ints;
 
 /* Half of a tile's inputs fit beside its sums and a term's weights. */
 enum { ROWS_AT_ONCE = 8 };
+typedef uint32_t Unaligned __attribute__((aligned(1), may_alias));
 
 INLINE Floats floats_load_some(const float *from, ptrdiff_t count) {
     return (Floats){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
@@ -37,35 +38,43 @@ INLINE Floats floats_load_addend(const float *from) {
 }
 INLINE Floats floats_max(Floats a, Floats b) { return vmaxnmq_f32(a, b); }
 INLINE Floats floats_min(Floats a, Floats b) { return vminnmq_f32(a, b); }
-/* Only the sign matters, and the older cores compare integers twice as fast as floats. */
-INLINE Floats floats_relu(Floats values) { return (Floats)vmaxq_s32((Ints)values, vdupq_n_s32(0)); }
-INLINE Floats floats_negative_part(Floats values) {
-    return (Floats)vminq_s32((Ints)values, vdupq_n_s32(0));
+/* The bits compare as the floats do, and on the older cores twice as fast. */
+INLINE Floats floats_at_least(Floats values, Floats limit) {
+    return (Floats)vmaxq_s32((Ints)values, (Ints)limit);
+}
+INLINE Floats floats_at_most(Floats values, Floats limit) {
+    return (Floats)vminq_s32((Ints)values, (Ints)limit);
 }
 INLINE Ints ints_round(Floats values) { return vcvtnq_s32_f32(values); }
 
-/* Every step from a float to a byte saturates, so nothing needs holding. */
-INLINE int8x16_t narrow(const Ints words[CODES_A_WORD]) {
-    const int16x4_t first = vqmovn_s32(words[0]), third = vqmovn_s32(words[2]);
-    const int16x8_t low = vqmovn_high_s32(first, words[1]), high = vqmovn_high_s32(third, words[3]);
-    return vqmovn_high_s16(vqmovn_s16(low), high);
+/* The codes less `offset` in 16 bits, not yet held to a byte. A negative float gives the lowest. */
+INLINE void wide_codes(const Floats values[CODES_A_WORD], int offset, int16x8_t pairs[2]) {
+    uint16x4_t firsts[2];
+    EACH(pair, 2) firsts[pair] = vqshrun_n_s32((Ints)values[2 * pair], CODE_SHIFT);
+    EACH(pair, 2)
+        pairs[pair] =
+            (int16x8_t)vqshrun_high_n_s32(firsts[pair], (Ints)values[2 * pair + 1], CODE_SHIFT);
+    EACH(pair, 2)
+        pairs[pair] = (int16x8_t)((uint16x8_t)pairs[pair] - (uint16_t)(LOWEST_CODE_BITS + offset));
 }
 
-INLINE Ints codes_in_order(const Floats rounded[CODES_A_WORD]) {
-    Ints words[CODES_A_WORD];
-    EACH(index, CODES_A_WORD)
-        words[index] = vqsubq_s32((Ints)rounded[index], vdupq_n_s32(ROUNDER_BITS + CODE_OFFSET));
-    return (Ints)narrow(words);
+INLINE Ints codes_in_order(const Floats values[CODES_A_WORD]) {
+    int16x8_t pairs[2];
+    wide_codes(values, CODE_OFFSET, pairs);
+    return (Ints)vqmovn_high_s16(vqmovn_s16(pairs[0]), pairs[1]);
 }
 
-/* The codes of plain floats, with byte `order[n]` of them in place n. */
-INLINE Ints shuffled_codes(const Floats values[CODES_A_WORD], uint8x16_t order) {
-    uint32x4_t words[CODES_A_WORD];
-    EACH(index, CODES_A_WORD) words[index] = vcvtnq_u32_f32(values[index]);
-    const uint16x4_t first = vqmovn_u32(words[0]), third = vqmovn_u32(words[2]);
-    const uint16x8_t low = vqmovn_high_u32(first, words[1]);
-    const uint16x8_t high = vqmovn_high_u32(third, words[3]);
-    return (Ints)vqtbl1q_u8(vqmovn_high_u16(vqmovn_u16(low), high) ^ CODE_OFFSET, order);
+INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODES_A_WORD],
+                        int count, ptrdiff_t width) {
+    int16x8_t pairs[2];
+    uint32x2_t words[2];
+    wide_codes(values, 0, pairs);
+    EACH(pair, 2) words[pair] = (uint32x2_t)vqmovun_s16(pairs[pair]);
+    EACH(row, count) {
+        HIDE(to);
+        *(Unaligned *)to = words[row / 2][row % 2];
+        to += spacing;
+    }
 }
 
 INLINE void add_dense_floats(Floats sums[TILE_ROWS], const float *input, Term term) {

@@ -15,11 +15,12 @@ typedef struct {
     int copies;
     size_t inputs, outputs;
     unsigned inputs_of_any_type; /* One bit an input. All else is float. */
+    bool gives_codes;            /* As its first output. */
     Status (*create)(const AbiApi *api, const KernelInfo *info, const Path *path, void **node);
     Status (*run)(void *node, KernelContext *context);
     void (*destroy)(void *node);
 } NodeKind;
 
-extern const NodeKind BLOCK_NODE, HEAD_NODE;
+extern const NodeKind BLOCK_NODE, CODES_NODE, HEAD_NODE;
 
 #endif

@@ -12,6 +12,7 @@
 enum {
     ABI_VERSION = 18, /* The first whose operators can write over their input. */
     ABI_FLOAT = 1,
+    ABI_UINT8 = 2,
     ABI_INT8 = 3,
     ABI_ANY_TYPE = 0,
     ABI_REQUIRED = 0,

@@ -13,9 +13,9 @@ static Status read_type_and_shape(const AbiApi *api, const TensorInfo *info, Ten
     int type;
     TRY(api->GetTensorElementType(info, &type));
     TRY(api->GetDimensionsCount(info, &tensor->rank));
-    if ((type != ABI_FLOAT && type != ABI_INT8) || tensor->rank > 4)
-        return refuse(api, "a tensor is neither float nor int8, or has over four axes");
-    tensor->is_int8 = type == ABI_INT8;
+    if ((type != ABI_FLOAT && type != ABI_INT8 && type != ABI_UINT8) || tensor->rank > 4)
+        return refuse(api, "a tensor is neither float nor int8 nor uint8, or has over four axes");
+    tensor->element = type == ABI_FLOAT ? FLOATS : type == ABI_INT8 ? WEIGHT_BYTES : CODES;
     return api->GetDimensions(info, tensor->shape, tensor->rank);
 }
 
@@ -40,13 +40,11 @@ Status read_constant(const AbiApi *api, const KernelInfo *info, size_t index, Te
 }
 
 Status open_output(const AbiApi *api, KernelContext *context, size_t index, const int64_t *shape,
-                   size_t rank, float **data) {
+                   size_t rank, void **data) {
     size_t count;
     Value *value = NULL;
-    void *memory = NULL;
+    *data = NULL;
     TRY(api->KernelContext_GetOutputCount(context, &count));
     if (index < count) TRY(api->KernelContext_GetOutput(context, index, shape, rank, &value));
-    if (value) TRY(api->GetTensorMutableData(value, &memory));
-    *data = memory;
-    return NULL;
+    return value ? api->GetTensorMutableData(value, data) : NULL;
 }

@@ -17,6 +17,6 @@ Status read_tensor(const AbiApi *api, const Value *value, Tensor *tensor);
 Status read_constant(const AbiApi *api, const KernelInfo *info, size_t index, Tensor *tensor);
 /* Leaves `data` NULL if the graph does not ask for this output. */
 Status open_output(const AbiApi *api, KernelContext *context, size_t index, const int64_t *shape,
-                   size_t rank, float **data);
+                   size_t rank, void **data);
 
 #endif

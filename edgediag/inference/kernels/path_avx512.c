@@ -4,7 +4,7 @@
 #include "block.h"
 
 enum { LANES = 16, TILE_ROWS = 16, CODE_OFFSET = 0, ALIGNMENTS = 4 };
-enum { HAS_MASKS = true, HAS_PAIRS = true };
+enum { HAS_MASKS = true, HAS_PAIRS = true, LIKES_LIGHT = false };
 typedef float Floats __attribute__((vector_size(64)));
 typedef __m512i Ints;
 #include "lanes.h"
@@ -29,7 +29,19 @@ INLINE Ints ints_dot(Ints sums, Ints codes, Ints weights) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(weights));
     return sums;
 }
-INLINE Ints ints_relu(Ints values) { return _mm512_max_epi32(values, ints_splat(0)); }
+INLINE Ints ints_dot_twice(Ints sums, const Ints codes[2], const Ints weights[2]) {
+    return ints_dot(ints_dot(sums, codes[0], weights[0]), codes[1], weights[1]);
+}
+INLINE Ints ints_splat_two(const Word *words) {
+    return _mm512_broadcastq_epi64(_mm_loadu_si64(words));
+}
+INLINE Ints add_neighbours(Ints low, Ints high) {
+    const Signed even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    return _mm512_add_epi32(_mm512_permutex2var_epi32(low, (Ints)even, high),
+                            _mm512_permutex2var_epi32(low, (Ints)(even + 1), high));
+}
+INLINE Ints lower_halves(Ints low, Ints high) { return _mm512_shuffle_i64x2(low, high, 0x44); }
+INLINE Ints upper_halves(Ints low, Ints high) { return _mm512_shuffle_i64x2(low, high, 0xee); }
 INLINE Ints pack_bytes(const Ints words[CODES_A_WORD]) {
     return _mm512_packus_epi16(_mm512_packs_epi32(words[0], words[1]),
                                _mm512_packs_epi32(words[2], words[3]));
@@ -40,6 +52,14 @@ INLINE Ints by_register(Ints packed) {
 }
 INLINE Ints shuffle_bytes(Ints bytes, __m128i order) {
     return _mm512_shuffle_epi8(bytes, _mm512_broadcast_i32x4(order));
+}
+INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODES_A_WORD],
+                        int count, ptrdiff_t width) {
+    const Ints codes = codes_in_order(values);
+    const __m128i rows[] = {_mm512_castsi512_si128(codes), _mm512_extracti32x4_epi32(codes, 1),
+                            _mm512_extracti32x4_epi32(codes, 2),
+                            _mm512_extracti32x4_epi32(codes, 3)};
+    EACH(row, count) _mm_mask_storeu_epi8(to + row * spacing, first_lanes(width), rows[row]);
 }
 
 #include "run.h"

@@ -6,11 +6,11 @@
  */
 #include "neon.h"
 
-enum { ALIGNMENTS = 2, PAIRS = 8, ROWS_MULTIPLIED = 4 };
+enum { ALIGNMENTS = 2, PAIRS = 8, ROWS_MULTIPLIED = 6 };
 
 INLINE Ints codes_by_lane(const Floats values[CODES_A_WORD]) {
     const uint8x16_t order = {0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15};
-    return shuffled_codes(values, order);
+    return (Ints)vqtbl1q_u8((uint8x16_t)codes_in_order(values), order);
 }
 
 INLINE Ints codes_two_on(Ints codes, Ints next) { return vextq_s32(codes, next, LANES / 2); }
@@ -21,12 +21,12 @@ INLINE int16x8_t add_high_products(int16x8_t products, Ints codes, Ints weights)
     return vmlal_high_s8(products, (int8x16_t)codes, (int8x16_t)weights);
 }
 
-INLINE void add_dots(Ints sums[4], const Ints codes[4], const Ints weights[4]) {
-    int16x8_t products[4];
-    EACH(index, 4) products[index] = vmull_s8(low_half(codes[index]), low_half(weights[index]));
-    EACH(index, 4)
+INLINE void add_dots(Ints *sums, const Ints *codes, const Ints *weights, int count) {
+    int16x8_t products[HALF_TILE];
+    EACH(index, count) products[index] = vmull_s8(low_half(codes[index]), low_half(weights[index]));
+    EACH(index, count)
         products[index] = add_high_products(products[index], codes[index], weights[index]);
-    EACH(index, 4) sums[index] = vpadalq_s16(sums[index], products[index]);
+    EACH(index, count) sums[index] = vpadalq_s16(sums[index], products[index]);
 }
 
 /* No multiply takes one lane of bytes. Instead a row's codes are rotated by a pair three times,
@@ -35,21 +35,20 @@ INLINE void add_dense_codes(Ints sums[TILE_ROWS], const Word *input, Term term) 
     Ints factors[WORDS_A_TERM], rows[ROWS_MULTIPLIED];
     int16x8_t products[ROWS_MULTIPLIED];
     EACH(turn, WORDS_A_TERM) factors[turn] = ints_load(term.words + turn * LANES);
-    EACH(group, TILE_ROWS / ROWS_MULTIPLIED) {
-        const int first = group * ROWS_MULTIPLIED;
-        EACH(row, ROWS_MULTIPLIED) rows[row] = ints_load(input + (first + row) * WORDS_A_TERM);
+    EACH(group, 3) {
+        const int first = group * TILE_ROWS / 3, count = (group + 1) * TILE_ROWS / 3 - first;
+        EACH(row, count) rows[row] = ints_load(input + (first + row) * WORDS_A_TERM);
         EACH(turn, WORDS_A_TERM) {
-            EACH(row, ROWS_MULTIPLIED) {
+            EACH(row, count) {
                 const int8x8_t codes = low_half(rows[row]), by = low_half(factors[turn]);
                 products[row] = turn % 2 ? vmlal_s8(products[row], codes, by) : vmull_s8(codes, by);
             }
-            EACH(row, ROWS_MULTIPLIED)
+            EACH(row, count)
                 products[row] = add_high_products(products[row], rows[row], factors[turn]);
-            EACH(row, ROWS_MULTIPLIED)
+            EACH(row, count)
                 rows[row] = (Ints)vextq_s16((int16x8_t)rows[row], (int16x8_t)rows[row], 1);
             if (turn % 2)
-                EACH(row, ROWS_MULTIPLIED)
-                    sums[first + row] = vpadalq_s16(sums[first + row], products[row]);
+                EACH(row, count) sums[first + row] = vpadalq_s16(sums[first + row], products[row]);
         }
     }
 }

@@ -5,13 +5,13 @@ enum { ALIGNMENTS = 4 };
 
 INLINE Ints codes_by_lane(const Floats values[CODES_A_WORD]) {
     const uint8x16_t order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    return shuffled_codes(values, order);
+    return (Ints)vqtbl1q_u8((uint8x16_t)codes_in_order(values), order);
 }
 
 INLINE Ints codes_two_on(Ints codes, Ints next) { return codes; }
 
-INLINE void add_dots(Ints sums[4], const Ints codes[4], const Ints weights[4]) {
-    EACH(index, 4)
+INLINE void add_dots(Ints *sums, const Ints *codes, const Ints *weights, int count) {
+    EACH(index, count)
         sums[index] = vdotq_s32(sums[index], (int8x16_t)codes[index], (int8x16_t)weights[index]);
 }
 

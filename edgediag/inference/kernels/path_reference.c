@@ -4,52 +4,70 @@
  * edge between two codes could fall either way, and no close comparison would be possible.
  */
 #include <math.h>
+#include <string.h>
 
 #include "block.h"
 
-static float leaky(float value, float slope) {
-    return value < 0 ? fmaf(value, slope - 1, value) : value;
+/* Of a value that lies about `origin`, and not about 0. */
+static float leaky(float value, float slope, float origin) {
+    if (slope == 0) return value < origin ? origin : value;
+    return slope == 1 ? value : fmaf(value < origin ? value : origin, slope - 1, value);
 }
 
-static int to_code(float value) { return (int)nearbyintf(fminf(fmaxf(value, 0), 255)); }
-
-/* Rounded once. A NaN goes by its sign. */
-static int dense_code(const Convolution *layer, float value) {
-    if (isnan(value)) return signbit(value) ? 0 : 255;
-    return to_code(fmaf(value, layer->inverse_step, ROUNDER + (float)layer->zero) - ROUNDER);
+/* Of a value that is on its way. A NaN goes by its sign. */
+static int to_code(float value) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (int)smaller(larger((bits >> CODE_SHIFT) - LOWEST_CODE_BITS, 0), 255);
 }
 
-/* `scale` and `shift` are the link before a depthwise convolution, and NULL for a dense one. */
-static float convolve_at(const Convolution *layer, const float *input, ptrdiff_t steps,
-                         const float *scale, const float *shift, ptrdiff_t step, ptrdiff_t output) {
-    const ptrdiff_t channels = scale ? layer->outputs : layer->inputs;
+/* What a convolution reads. `scale` and `shift` are the link before a depthwise convolution, and
+ * NULL for a dense one. */
+typedef struct {
+    const void *values;
+    bool is_codes;
+    ptrdiff_t steps;
+    const float *scale, *shift;
+} Input;
+
+static float value_in(Input input, ptrdiff_t place, ptrdiff_t channel) {
+    const float value = ((const float *)input.values)[place];
+    return input.scale ? fmaf(value, input.scale[channel], input.shift[channel]) : value;
+}
+
+static int code_in(Input input, const Grid *grid, ptrdiff_t place, ptrdiff_t channel) {
+    if (input.is_codes) return ((const uint8_t *)input.values)[place];
+    const float value = value_in(input, place, channel);
+    return to_code(input.scale ? value : fmaf(value, grid->scale, grid->shifts[0]));
+}
+
+static float convolve_at(const Convolution *layer, Input input, ptrdiff_t step, ptrdiff_t output) {
+    const ptrdiff_t channels = input.scale ? layer->outputs : layer->inputs;
     float sum = layer->bias[output];
-    int32_t exact = 0;
+    int32_t exact = layer->is_int8 ? layer->whole_bias[output] : 0;
     for (ptrdiff_t tap = 0; tap < layer->taps; tap++) {
         const ptrdiff_t row = step * layer->stride + tap * layer->dilation - layer->left;
-        if (row < 0 || row >= steps) continue;
+        const bool is_padding = row < 0 || row >= input.steps;
         for (ptrdiff_t index = 0; index < layer->inputs; index++) {
             const float weight =
                 layer->weights[(output * layer->inputs + index) * layer->taps + tap];
-            float value = input[row * channels + (scale ? output : index)];
-            if (scale) value = fmaf(value, scale[output], shift[output]);
-            if (layer->is_int8)
-                exact += ((scale ? to_code(value) : dense_code(layer, value)) - layer->zero) *
-                         (int)weight;
+            const ptrdiff_t place = row * channels + (input.scale ? output : index);
+            if (is_padding)
+                sum = fmaf(layer->padding, weight, sum);
+            else if (layer->is_int8)
+                exact +=
+                    (code_in(input, &layer->grid, place, output) - layer->grid.zero) * (int)weight;
             else
-                sum = fmaf(value, weight, sum);
+                sum = fmaf(value_in(input, place, output), weight, sum);
         }
     }
-    if (layer->is_int8) sum = fmaf((float)exact, layer->steps[output], sum);
-    return leaky(sum, layer->slope);
+    return leaky(layer->is_int8 ? (float)exact + layer->origin : sum, layer->slope, layer->origin);
 }
 
-static void convolve(const Convolution *layer, const float *input, ptrdiff_t steps,
-                     const float *scale, const float *shift, float *output,
-                     ptrdiff_t output_steps) {
+static void convolve(const Convolution *layer, Input input, float *output, ptrdiff_t output_steps) {
     for (ptrdiff_t step = 0; layer->is_present && step < output_steps; step++)
         for (ptrdiff_t channel = 0; channel < layer->outputs; channel++)
-            *output++ = convolve_at(layer, input, steps, scale, shift, step, channel);
+            *output++ = convolve_at(layer, input, step, channel);
 }
 
 static float gate_at(const Block *block, const float *gate, ptrdiff_t channel) {
@@ -66,6 +84,7 @@ static float gate_at(const Block *block, const float *gate, ptrdiff_t channel) {
 static void finish_channel(const Block *block, const Call *call, ptrdiff_t channel,
                            const float *features, ptrdiff_t spacing) {
     const float weight = block->residual_scale[channel] * gate_at(block, call->gate, channel);
+    const ptrdiff_t added = call->residual_channels;
     float total = 0;
     for (ptrdiff_t step = 0; step < call->output_steps; step++) {
         float pooled = block->pools_maximum ? -INFINITY : 0;
@@ -73,15 +92,24 @@ static void finish_channel(const Block *block, const Call *call, ptrdiff_t chann
             float value =
                 fmaf(features[row * spacing], block->scale[channel], block->shift[channel]);
             if (call->residual)
-                value = fmaf(call->residual[row * block->outputs + channel], weight, value);
-            value = leaky(value, block->slope);
+                value = fmaf(call->residual[row * added + channel % added], weight, value);
+            value = leaky(value, block->slope, block->origin);
+            if (block->final_scale)
+                value = leaky(fmaf(value, block->final_scale[channel], block->final_shift[channel]),
+                              block->final_slope, 0);
             pooled = block->pools_maximum ? fmaxf(pooled, value) : pooled + value;
         }
         if (!block->pools_maximum) pooled /= (float)block->pool;
-        call->output[step * block->outputs + channel] = pooled;
+        const ptrdiff_t place = step * block->outputs + channel;
+        if (block->gives_codes)
+            ((uint8_t *)call->output)[place] = (uint8_t)to_code(pooled);
+        else if (call->output)
+            ((float *)call->output)[place] = pooled;
         total += pooled;
     }
-    if (call->mean) call->mean[channel] = total / (float)call->output_steps;
+    if (call->mean)
+        call->mean[channel] =
+            (total / (float)call->output_steps - block->origin) / block->output_scale;
 }
 
 static ptrdiff_t scratch_words(const Block *block, const Call *call) {
@@ -92,9 +120,11 @@ static void run(const Block *block, const Call *call, Word *scratch) {
     const ptrdiff_t channels = block->outputs / (1 + block->concatenates);
     float *dense = (float *)scratch;
     float *depthwise = dense + channels * call->dense_steps;
-    convolve(&block->dense, call->input, call->input_steps, NULL, NULL, dense, call->dense_steps);
+    convolve(&block->dense, (Input){call->input, call->takes_codes, call->input_steps, NULL, NULL},
+             dense, call->dense_steps);
     const float *first = block->dense.is_present ? dense : call->input;
-    convolve(&block->depthwise, first, call->dense_steps, block->link_scale, block->link_shift,
+    convolve(&block->depthwise,
+             (Input){first, false, call->dense_steps, block->link_scale, block->link_shift},
              depthwise, call->feature_steps);
     const float *last = block->depthwise.is_present ? depthwise : first;
     for (ptrdiff_t channel = 0; channel < block->outputs; channel++) {

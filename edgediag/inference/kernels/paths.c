@@ -11,7 +11,8 @@ size_t usable_paths(const Path *paths[MOST_PATHS]) {
     size_t count = 0;
 #if defined(__x86_64__)
     /* These also check that the operating system saves the wide registers. */
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"))
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512vnni"))
         paths[count++] = &AVX512_PATH;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         paths[count++] = &AVX2_PATH;

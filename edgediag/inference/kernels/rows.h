@@ -1,9 +1,5 @@
 /* Rows of a tile: one register of channels at each of several steps. */
 
-/* What is not a product is done to half a tile at a time. That leaves registers to work in, and is
- * enough independent work to hide each instruction's latency even on an in-order core. */
-enum { HALF_TILE = TILE_ROWS / 2 };
-
 /* A row of `width` lanes. Without masks it must be a whole register. */
 INLINE Floats load_row(const float *from, ptrdiff_t width) {
     return HAS_MASKS ? floats_load_some(from, width) : floats_load(from);
@@ -36,5 +32,7 @@ INLINE void load_tile(Floats rows[TILE_ROWS], const void *from, ptrdiff_t spacin
 
 INLINE void scale_rows(Floats rows[HALF_TILE], const float *scale, const float *shift) {
     const Floats factors = floats_load(scale);
-    EACH(row, HALF_TILE) rows[row] = floats_fma(rows[row], factors, floats_load_addend(shift));
+    Floats shifts[HALF_TILE];
+    EACH(row, HALF_TILE) shifts[row] = floats_load_addend(shift);
+    EACH(row, HALF_TILE) rows[row] = floats_fma(rows[row], factors, shifts[row]);
 }

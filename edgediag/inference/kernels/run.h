@@ -25,7 +25,7 @@ typedef struct {
     const Block *block;
     const Call *call;
     Planes layout;
-    Word *planes, *codes;
+    Word *planes, *signal, *codes;
     int32_t *offsets;
     float *weights, *totals;
     float *padded;          /* Columns on their way to the depthwise convolution, */
@@ -53,11 +53,12 @@ static ptrdiff_t lay_out(const Block *block, const Call *call, Word *memory, Wor
     ptrdiff_t used = 0;
     work->block = block;
     work->call = call;
-    work->layout = planes_for(&block->dense, call->dense_steps);
+    work->layout = planes_for(&block->dense, call);
     work->offsets = carve(memory, &used, block->dense.terms);
     work->weights = carve(memory, &used, gate_floats(block));
     work->totals = carve(memory, &used, block->outputs);
     work->planes = carve(memory, &used, work->layout.words);
+    work->signal = carve(memory, &used, signal_words(&block->dense, call));
     work->codes = carve(memory, &used, depthwise->is_int8 ? rows * COLUMN : 0);
     work->column_words = depthwise->is_present ? larger(rows, kept) * COLUMN : 0;
     work->padded = carve(memory, &used, COLUMNS_SWEPT * work->column_words);
@@ -73,29 +74,47 @@ INLINE Sweep sweep_of(const Work *work, const Convolution *layer, ptrdiff_t chan
     const Call *call = work->call;
     const bool pools = pools_in_tiles(block);
     const ptrdiff_t output = channel + offset;
+    const Stored stored = pools ? stored_by(block, call) : AS_FLOATS;
+    const Residual residual = !finishes || !call->residual               ? NO_RESIDUAL
+                              : call->residual_channels < block->outputs ? ONE_CHANNEL
+                                                                         : OWN_CHANNELS;
     return (Sweep){
         .layer = layer,
         .channel = channel,
-        .form = {.first = layer->is_present ? activation_of(layer->slope) : LINEAR,
+        .form = {.converts = layer->is_int8 && !layer->origin,
+                 .first = layer->is_present ? activation_of(layer->slope) : LINEAR,
+                 .scales = layer->is_scaled,
                  .finishes = finishes,
-                 .scales = block->has_affine,
-                 .adds_residual = finishes && call->residual,
+                 .residual = residual,
                  .last = activation_of(block->slope),
+                 .has_final = block->final_scale,
                  .halvings = pools ? block->pool / 2 : 0,
                  .pools_maximum = block->pool > 1 && block->pools_maximum,
-                 .adds_up = finishes && pools && call->mean},
-        .finish = {.first_bend = layer->slope - 1,
+                 .adds_up = finishes && pools && call->mean,
+                 .stored = stored},
+        .finish = {.first_origin = layer->origin,
+                   .last_origin = block->origin,
+                   .first_bend = layer->slope - 1,
                    .last_bend = block->slope - 1,
-                   .steps = layer->is_int8 ? layer->steps + channel : NULL,
-                   .bias = layer->is_int8 ? layer->bias + channel : NULL,
-                   .scale = block->scale + output,
-                   .shift = block->shift + output,
+                   .final_bend = block->final_slope - 1,
+                   .final_scale = block->final_scale ? block->final_scale + output : NULL,
+                   .final_shift = block->final_scale ? block->final_shift + output : NULL,
+                   .scale = (finishes ? block->scale : block->link_scale) + output,
+                   .shift = (finishes ? block->shift : block->link_shift) + output,
                    .residual_weights = work->weights + output},
-        .place = {.residual = call->residual ? call->residual + output : NULL,
-                  .output = (pools ? call->output : work->features) + output,
+        .place = {.residual = residual == OWN_CHANNELS ? call->residual + output : call->residual,
+                  .output = (char *)(pools && call->output ? call->output : work->features) +
+                            output * value_bytes(stored),
                   .totals = work->totals + output,
+                  .residual_spacing = call->residual_channels,
                   .spacing = block->outputs},
     };
+}
+
+/* Codes that start at zero rectify by themselves, if nothing else comes after the convolution. */
+static bool codes_rectify(const Block *block, Form form) {
+    const Form alone = {.first = RECTIFIED, .finishes = true, .stored = AS_CODES};
+    return block->origin < 1 + 1.0f / 256 && !memcmp(&form, &alone, sizeof form);
 }
 
 /* The dense convolution, or in a block that has none at all, the input as it is. */
@@ -109,7 +128,7 @@ static void run_dense(const Work *work, ptrdiff_t channel, ptrdiff_t width) {
         layer->is_present ? work->planes : (const Word *)work->call->input + channel;
     sweep.input.row_words = layer->is_present ? plane_row_words(layer->loop) : block->inputs;
     sweep.input.offsets = work->offsets;
-    sweep.form.keeps = next->is_present;
+    if (next->is_present) sweep.form.kept = block->links_in_tiles ? KEPT_SCALED : KEPT_UNSCALED;
     sweep.place.kept = work->padded + next->left * COLUMN;
     sweep.kept_words = work->column_words;
     run_sweep(&sweep);
@@ -120,15 +139,16 @@ static void run_depthwise(const Work *work, ptrdiff_t channel, ptrdiff_t width, 
     const Block *block = work->block;
     const Call *call = work->call;
     const Convolution *layer = &block->depthwise;
-    const Column input =
-        block->dense.is_present
-            ? (Column){floats + layer->left * COLUMN, COLUMN, round_up(width, LANES),
-                       call->dense_steps}
-            : (Column){call->input + channel, block->inputs, width, call->dense_steps};
+    const Column input = block->dense.is_present
+                             ? (Column){floats + layer->left * COLUMN, COLUMN,
+                                        round_up(width, LANES), call->dense_steps}
+                             : (Column){(const float *)call->input + channel, block->inputs, width,
+                                        call->dense_steps};
     Word *padded = layer->is_int8 ? work->codes : (Word *)floats;
     pad_column(block, channel, input, call->feature_steps, padded);
 
     Sweep sweep = sweep_of(work, layer, channel, true, block->concatenates ? layer->outputs : 0);
+    if (codes_rectify(block, sweep.form)) sweep.form.first = LINEAR;
     sweep.width = width;
     sweep.steps = call->feature_steps;
     sweep.input.words = padded;
@@ -170,17 +190,19 @@ static void run(const Block *block, const Call *call, Word *scratch) {
     memset(work.totals, 0, (size_t)round_up(block->outputs, COLUMN) * sizeof(float));
     if (block->dense.is_present) {
         dense_offsets(&block->dense, work.layout, work.offsets);
-        fill_planes(&block->dense, work.layout, call, work.planes);
+        fill_planes(&block->dense, work.layout, source_of(&block->dense, call, work.signal),
+                    work.planes);
     }
     run_columns(&work);
     if (!pools_in_tiles(block)) pool_features(block, call, work.features, work.totals);
     const float share = 1 / (float)call->output_steps;
     for (ptrdiff_t channel = 0; call->mean && channel < block->outputs; channel += LANES)
         store_part(call->mean + channel, 0, block->outputs - channel,
-                   floats_load(work.totals + channel) * share);
+                   (floats_load(work.totals + channel) * share - block->origin) *
+                       (1 / block->output_scale));
 }
 
 /* The fields of a Path that are alike for every vector layer. */
-#define VECTOR_PATH                                                       \
-    .lanes = LANES, .alignments = ALIGNMENTS, .code_offset = CODE_OFFSET, \
-    .scratch_words = scratch_words, .run = run, .run_step = run_step
+#define VECTOR_PATH                                                            \
+    .lanes = LANES, WITH_HALVES(.has_halves = true, ).alignments = ALIGNMENTS, \
+    .code_offset = CODE_OFFSET, .scratch_words = scratch_words, .run = run, .run_step = run_step

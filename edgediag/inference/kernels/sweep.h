@@ -38,9 +38,10 @@ INLINE Position position_at(Loop loop, Form form, const Sweep *sweep, ptrdiff_t 
         at.input.terms.end =
             (int32_t)smaller(larger(sweep->signal.end - word, at.input.terms.first + 1), terms);
     }
-    if (form.keeps) at.place.kept += step * COLUMN;
-    if (form.adds_residual) at.place.residual += step * at.place.spacing;
-    at.place.output += (step >> form.halvings) * at.place.spacing;
+    if (form.kept) at.place.kept += step * COLUMN;
+    if (form.residual) at.place.residual += step * at.place.residual_spacing;
+    at.place.output += (step >> form.halvings) * at.place.spacing * value_bytes(form.stored);
+    at.place.residual_spacing *= chains;
     at.place.spacing *= chains;
     return at;
 }
@@ -48,9 +49,9 @@ INLINE Position position_at(Loop loop, Form form, const Sweep *sweep, ptrdiff_t 
 /* That of the one register which begins `lane` channels on. */
 INLINE Position at_lane(Loop loop, Form form, const Sweep *sweep, Position at, ptrdiff_t lane) {
     if (!is_dense(loop)) at.input.words += lane;
-    if (form.keeps) at.place.kept += PARTS > 1 || !lane ? lane : sweep->kept_words;
-    if (form.adds_residual) at.place.residual += lane;
-    at.place.output += lane;
+    if (form.kept) at.place.kept += PARTS > 1 || !lane ? lane : sweep->kept_words;
+    if (form.residual == OWN_CHANNELS) at.place.residual += lane;
+    at.place.output += lane * value_bytes(form.stored);
     at.place.totals += lane;
     at.place.width = smaller(LANES, sweep->width - lane);
     return at;
@@ -60,15 +61,16 @@ INLINE Position at_lane(Loop loop, Form form, const Sweep *sweep, Position at, p
 INLINE void run_tile(Shape shape, Form form, const Sweep *sweep, ptrdiff_t lane, Position at) {
     Floats rows[TILE_ROWS];
     make_tile(shape, sweep->layer, sweep->channel + lane, at.input, at.place.width, rows);
-    Floats total = finish_rows(shape.loop, form, &sweep->finish, lane, rows, &at.place);
+    Floats total = finish_rows(form, &sweep->finish, lane, rows, &at.place);
     if (!shape.is_stub)
-        total += finish_rows(shape.loop, form, &sweep->finish, lane, rows + HALF_TILE, &at.place);
+        total += finish_rows(form, &sweep->finish, lane, rows + HALF_TILE, &at.place);
     add_to_totals(form, at.place, total);
 }
 
 /* Whether two registers from `lane` on can share their inputs: they must have the same terms. */
 INLINE bool is_pair(Loop loop, const Sweep *sweep, ptrdiff_t lane) {
-    if (!HAS_PAIRS || !is_dense(loop) || lane + 2 * LANES > sweep->width) return false;
+    if (!HAS_PAIRS || !is_dense(loop) || loop == NARROW_CODES || lane + 2 * LANES > sweep->width)
+        return false;
     const Span *spans = sweep->layer->spans + (size_t)(sweep->channel + lane) / LANES;
     return spans[0].first == spans[1].first && spans[0].end == spans[1].end;
 }
@@ -84,7 +86,7 @@ INLINE void run_pairs(Loop loop, Form form, const Sweep *sweep, ptrdiff_t lane, 
         Floats rows[TILE_ROWS];
         make_pair(loop, sweep->layer, sweep->channel + lane, at.input, rows);
         EACH(side, 2) {
-            const Floats total = finish_rows(loop, form, &sweep->finish, lane + side * LANES,
+            const Floats total = finish_rows(form, &sweep->finish, lane + side * LANES,
                                              rows + side * HALF_TILE, &places[side]);
             add_to_totals(form, places[side], total);
         }
@@ -133,16 +135,19 @@ SEPARATE void run_edge_tile(const Sweep *sweep, ptrdiff_t lane, Position at, ptr
         copy_to_spare(source, at.input.words, at.input.row_words, rows, place.width);
         at.input = (TileInput){.words = (const Word *)source, .row_words = LANES};
     }
-    if (sweep->form.adds_residual)
-        copy_to_spare(spare, place.residual, place.spacing, rows, place.width);
-    at.place = (Place){place.kept, spare, spare, unwanted_totals, LANES, LANES};
-    run_tile((Shape){sweep->layer->loop, .is_stub = rows <= STUB_ROWS}, sweep->form, sweep, lane,
-             at);
+    Form form = sweep->form;
+    form.stored = AS_FLOATS;
+    if (form.residual)
+        copy_to_spare(spare, place.residual, place.residual_spacing, rows,
+                      form.residual == ONE_CHANNEL ? 1 : place.width);
+    at.place = (Place){place.kept, spare, (char *)spare, unwanted_totals, LANES, LANES, LANES};
+    run_tile((Shape){sweep->layer->loop, .is_stub = rows <= STUB_ROWS}, form, sweep, lane, at);
     if (!sweep->form.finishes) return;
     Floats total = floats_splat(0);
     for (ptrdiff_t row = 0; row < rows >> sweep->form.halvings; row++) {
         const Floats values = floats_load(spare + row * LANES);
-        store_part(place.output + row * place.spacing, 0, place.width, values);
+        write_row(place.output + row * place.spacing * value_bytes(sweep->form.stored), values,
+                  place.width, sweep->form.stored);
         total += values;
     }
     if (sweep->form.adds_up)

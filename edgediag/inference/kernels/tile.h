@@ -32,7 +32,7 @@ INLINE void add_depthwise_codes(Ints *sums, const void *input, ptrdiff_t row_wor
     EACH(group, TILE_ROWS / 4) {
         Ints codes[4];
         EACH(row, 4) codes[row] = ints_load(next_row(&input, row_words, 4 * group + row));
-        add_dots(sums + 4 * group, codes, (Ints[]){taps, taps, taps, taps});
+        add_dots(sums + 4 * group, codes, (Ints[]){taps, taps, taps, taps}, 4);
     }
 }
 
@@ -50,27 +50,38 @@ INLINE void add_depthwise_floats(Floats *sums, const void *input, ptrdiff_t row_
 /* A word of codes serves the four rows that begin in it, each with its own alignment of the taps.
  */
 INLINE void add_sliding_codes(Ints *sums, bool is_stub, const Word *input, const Word *weights) {
-    const int count = is_stub ? 1 : TILE_ROWS / CODES_A_WORD;
-    Ints taps[CODES_A_WORD], words[TILE_ROWS / CODES_A_WORD + 1];
-    EACH(row, CODES_A_WORD) taps[row] = ints_load(weights + row % ALIGNMENTS * LANES);
-    EACH(word, count + 1) words[word] = ints_load(input + word * COLUMN);
-    EACH(word, count) {
-        const Ints codes = words[word], later = codes_two_on(codes, words[word + 1]);
-        add_dots(sums + word * CODES_A_WORD, (Ints[]){codes, codes, later, later}, taps);
+    const int rows = is_stub ? STUB_ROWS : HALF_TILE, count = rows / CODES_A_WORD,
+              halves = 2 - is_stub;
+    Ints alignments[ALIGNMENTS], words[TILE_ROWS / CODES_A_WORD + 1];
+    EACH(index, ALIGNMENTS) alignments[index] = ints_load(weights + index * LANES);
+    words[0] = ints_load(input);
+    EACH(half, halves) {
+        Ints *own = words + half * count, codes[HALF_TILE], taps[HALF_TILE];
+        EACH(word, count) own[word + 1] = ints_load(input + (half * count + word + 1) * COLUMN);
+        EACH(row, rows) {
+            const Ints *word = own + row / CODES_A_WORD;
+            codes[row] = row % CODES_A_WORD < 2 ? word[0] : codes_two_on(word[0], word[1]);
+            taps[row] = alignments[row % ALIGNMENTS];
+        }
+        add_dots(sums + half * HALF_TILE, codes, taps, rows);
     }
 }
 
 /* Each input is loaded once, and serves a different row for each tap. */
 INLINE void add_sliding_floats(Floats *sums, const void *input, ptrdiff_t row_words,
-                               const Word *weights) {
-    Floats taps[WORDS_A_TERM];
-    EACH(tap, WORDS_A_TERM) taps[tap] = floats_load(weights + tap * LANES);
-    EACH(step, TILE_ROWS + WORDS_A_TERM - 1) {
-        Floats values = floats_load(next_row(&input, row_words, step));
-        PIN(values);
-        EACH(tap, WORDS_A_TERM)
-            if (step >= tap && step - tap < TILE_ROWS)
-                sums[step - tap] = floats_fma(values, taps[tap], sums[step - tap]);
+                               const Word *weights, int count) {
+    Floats taps[WORDS_A_TERM], values[TILE_ROWS + WORDS_A_TERM];
+    EACH(tap, count) taps[tap] = floats_load(weights + tap * LANES);
+    EACH(half, 2) {
+        const int first = half * HALF_TILE, loaded = half * (HALF_TILE + count - 1);
+        EACH(index, first + HALF_TILE + count - 1 - loaded) {
+            values[loaded + index] = floats_load(next_row(&input, row_words, loaded + index));
+            PIN(values[loaded + index]);
+        }
+        EACH(tap, count)
+            EACH(row, HALF_TILE)
+                sums[first + row] =
+                    floats_fma(values[first + row + tap], taps[tap], sums[first + row]);
     }
 }
 
@@ -88,17 +99,20 @@ INLINE void add_term(Shape shape, Sums *sums, const Word *input, ptrdiff_t row_w
             return add_depthwise_floats(sums->floats, input, row_words, term.words);
         case SLIDING_CODES:
             return add_sliding_codes(sums->ints, shape.is_stub, input, term.words);
+        case SLIDING_FLOATS:
+            return add_sliding_floats(sums->floats, input, row_words, term.words, WORDS_A_TERM);
         default:
-            return add_sliding_floats(sums->floats, input, row_words, term.words);
+            return add_sliding_floats(sums->floats, input, COLUMN, term.words, 3);
     }
 }
 
-/* What cancels the zero point in only these terms, for the rows of one alignment. */
+/* It cancels the zero point in only these terms, for the rows of one alignment. */
 INLINE Ints sliding_start(const Convolution *layer, ptrdiff_t channel, Span terms, int alignment) {
     const int32_t *before =
-        layer->initial + channel * (layer->terms + 1) * WORDS_A_TERM + alignment * LANES;
-    return (Ints)((Signed)ints_load(before + terms.end * WORDS_A_TERM * LANES) -
-                  (Signed)ints_load(before + terms.first * WORDS_A_TERM * LANES));
+        layer->cancelled + channel * (layer->terms + 1) * WORDS_A_TERM + alignment * LANES;
+    return (Ints)((Unsigned)ints_load(layer->initial + channel) +
+                  (Unsigned)ints_load(before + terms.end * WORDS_A_TERM * LANES) -
+                  (Unsigned)ints_load(before + terms.first * WORDS_A_TERM * LANES));
 }
 
 INLINE void start_sums(Shape shape, const Convolution *layer, ptrdiff_t channel, Span terms,
@@ -121,13 +135,20 @@ INLINE void start_sums(Shape shape, const Convolution *layer, ptrdiff_t channel,
 INLINE void add_terms(Shape shape, const Convolution *layer, ptrdiff_t channel, TileInput input,
                       Floats rows[TILE_ROWS]) {
     const Loop loop = shape.loop;
-    const Span terms = loop == SLIDING_CODES ? input.terms : layer->spans[(size_t)channel / LANES];
+    const Span terms = loop == SLIDING_CODES  ? input.terms
+                       : loop == THREE_FLOATS ? (Span){0, 1}
+                                              : layer->spans[(size_t)channel / LANES];
     const ptrdiff_t term_words = words_a_term(loop) * LANES;
     ptrdiff_t index = terms.first;
     Term term = {layer->packed + channel * layer->terms * words_a_term(loop) + index * term_words,
-                 shape.is_pair, layer->terms * term_words};
+                 shape.is_pair, layer->terms * term_words, layer->is_light};
     Sums sums;
     start_sums(shape, layer, channel, terms, &sums);
+#ifdef HAS_HALVES
+    if (LIKES_LIGHT && loop == SLIDING_CODES && !shape.is_stub && term.is_light)
+        for (; index + 2 < terms.end; index += 2, term.words += 2 * term_words)
+            add_two_sliding_terms(sums.ints, input.words + index * COLUMN, term.words);
+#endif
     do {
         const Word *words =
             input.words + (is_dense(loop) ? input.offsets[index] : index * input.term_words);
@@ -141,6 +162,41 @@ INLINE void add_terms(Shape shape, const Convolution *layer, ptrdiff_t channel, 
     }
 }
 
+#ifdef HAS_HALVES
+/* Each half of the register goes through its own terms, so a short branch pads less beside a long.
+ */
+INLINE void add_narrow_terms(const Convolution *layer, ptrdiff_t channel, TileInput input,
+                             Floats rows[TILE_ROWS]) {
+    Ints halves[2][HALF_TILE] = {0};
+    EACH(side, 2) {
+        const ptrdiff_t first = channel + side * LANES / 2;
+        if (side && first >= layer->outputs) break;
+        const Span terms = layer->spans[(size_t)first / (LANES / 2)];
+        ptrdiff_t index = terms.first;
+        Term term = {
+            .words = layer->packed + first * layer->terms * WORDS_A_TERM + index * 2 * LANES,
+            .is_light = layer->is_light};
+        Ints sums[TILE_ROWS] = {0};
+        do {
+            const Word *words = input.words + input.offsets[index];
+            HIDE(words);
+            add_narrow_codes(sums, words, term);
+            term.words += 2 * LANES;
+        } while (++index < terms.end);
+        EACH(two, HALF_TILE) halves[side][two] = add_neighbours(sums[2 * two], sums[2 * two + 1]);
+    }
+    const Unsigned initial = (Unsigned)ints_load(layer->initial + channel);
+    EACH(two, HALF_TILE) {
+        rows[2 * two] = (Floats)((Unsigned)lower_halves(halves[0][two], halves[1][two]) + initial);
+        rows[2 * two + 1] =
+            (Floats)((Unsigned)upper_halves(halves[0][two], halves[1][two]) + initial);
+    }
+}
+#define WITH_HALVES(...) __VA_ARGS__
+#else
+#define WITH_HALVES(...)
+#endif
+
 /* Below, the loop need not be a constant. */
 #define ADD_TERMS(...) add_terms((Shape){.loop = __VA_ARGS__}, layer, channel, input, rows)
 
@@ -150,6 +206,10 @@ INLINE void make_tile(Shape shape, const Convolution *layer, ptrdiff_t channel, 
     switch (shape.loop) {
         case DENSE_CODES:
             return ADD_TERMS(DENSE_CODES);
+#ifdef HAS_HALVES
+        case NARROW_CODES:
+            return add_narrow_terms(layer, channel, input, rows);
+#endif
         case DENSE_FLOATS:
             return ADD_TERMS(DENSE_FLOATS);
         case DENSE_FEW_INPUTS:
@@ -163,6 +223,8 @@ INLINE void make_tile(Shape shape, const Convolution *layer, ptrdiff_t channel, 
                                  : ADD_TERMS(SLIDING_CODES);
         case SLIDING_FLOATS:
             return ADD_TERMS(SLIDING_FLOATS);
+        case THREE_FLOATS:
+            return ADD_TERMS(THREE_FLOATS);
         default:
             return load_tile(rows, input.words, input.row_words, width);
     }

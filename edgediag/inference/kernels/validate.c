@@ -14,17 +14,24 @@ enum {
 };
 
 static bool is_vector(const Tensor *tensor, int64_t length) {
-    return tensor->data && !tensor->is_int8 && tensor->rank == 1 && tensor->shape[0] == length;
+    return tensor->data && tensor->element == FLOATS && tensor->rank == 1 &&
+           tensor->shape[0] == length;
 }
 
 static bool is_absent_or_vector(const Tensor *tensor, int64_t length) {
     return !tensor->data || is_vector(tensor, length);
 }
 
+static bool is_grid(float step, int64_t zero) {
+    return isnormal(step) && step > 0 && within(zero, 0, 255);
+}
+
 static const char *check_quantisation(const ConvolutionSpec *spec) {
     const int64_t *shape = spec->weights.shape;
     if (!is_vector(&spec->steps, shape[0])) return "int8 weights need one step for each output";
-    if (!isnormal(spec->input_step) || spec->input_step < 0 || !within(spec->input_zero, 0, 255))
+    for (int64_t output = 0; output < shape[0]; output++)
+        if (!(((const float *)spec->steps.data)[output] > 0)) return "a step is not positive";
+    if (!is_grid(spec->input_step, spec->input_zero))
         return "an input step or zero point is out of range";
     if (shape[1] * shape[2] > LONGEST_INT8_SUM) return "a sum is too long for 32 bits";
     const int8_t *weights = spec->weights.data;
@@ -37,8 +44,9 @@ static const char *check_quantisation(const ConvolutionSpec *spec) {
 static const char *check_convolution(const ConvolutionSpec *spec) {
     const int64_t *shape = spec->weights.shape;
     if (!spec->weights.data) return NULL;
-    if (spec->weights.rank != 3 || !within(shape[0], 1, MOST_CHANNELS) ||
-        !within(shape[1], 1, MOST_CHANNELS) || !within(shape[2], 1, MOST_TAPS) ||
+    if (spec->weights.element == CODES || spec->weights.rank != 3 ||
+        !within(shape[0], 1, MOST_CHANNELS) || !within(shape[1], 1, MOST_CHANNELS) ||
+        !within(shape[2], 1, MOST_TAPS) ||
         round_up(shape[0], COLUMN) * shape[1] * shape[2] > MOST_VALUES)
         return "weights are not [outputs, inputs, taps] within the limits";
     if (!is_vector(&spec->bias, shape[0])) return "a bias does not have one value for each output";
@@ -46,7 +54,7 @@ static const char *check_convolution(const ConvolutionSpec *spec) {
         !within(spec->left, 0, MOST_STEPS) || !within(spec->right, 0, MOST_STEPS))
         return "a stride, dilation or padding is out of range";
     if (!isfinite(spec->slope)) return "a slope is not finite";
-    return spec->weights.is_int8 ? check_quantisation(spec) : NULL;
+    return spec->weights.element == FLOATS ? NULL : check_quantisation(spec);
 }
 
 const char *check_spec(const BlockSpec *spec) {
@@ -66,6 +74,8 @@ const char *check_spec(const BlockSpec *spec) {
         !is_absent_or_vector(&spec->link_shift, channels) ||
         !is_absent_or_vector(&spec->scale, outputs) ||
         !is_absent_or_vector(&spec->shift, outputs) ||
+        !is_absent_or_vector(&spec->final_scale, outputs) ||
+        !is_absent_or_vector(&spec->final_shift, outputs) ||
         !is_absent_or_vector(&spec->residual_scale, outputs))
         return "a scale or shift does not have one value for each channel";
     const int64_t taps = spec->gate_kernel.shape[0];
@@ -74,7 +84,11 @@ const char *check_spec(const BlockSpec *spec) {
         return "the gate's kernel does not have an odd number of taps";
     if (!within(spec->pool, 1, MOST_STEPS) || !within(spec->pools_maximum, 0, 1))
         return "the pooling is out of range";
-    return isfinite(spec->slope) ? NULL : "a slope is not finite";
+    if (spec->gives_codes && !is_grid(spec->output_step, spec->output_zero))
+        return "an output step or zero point is out of range";
+    if (spec->gives_codes && (spec->final_scale.data || (spec->slope != 0 && spec->slope != 1)))
+        return "a block that gives codes cannot end in a leaky rectifier or a final stage";
+    return isfinite(spec->slope) && isfinite(spec->final_slope) ? NULL : "a slope is not finite";
 }
 
 /* The steps that come out, or 0 if none do or the padded input would be too large to hold. */
@@ -83,13 +97,15 @@ static ptrdiff_t steps_after(const Convolution *convolution, ptrdiff_t steps) {
     const ptrdiff_t padded = convolution->left + steps + convolution->right;
     const ptrdiff_t reach = (convolution->taps - 1) * convolution->dilation;
     const ptrdiff_t held = padded + (ROW_MULTIPLE + 1) * convolution->stride;
-    if (padded <= reach || held * round_up(convolution->inputs, COLUMN) > MOST_VALUES) return 0;
+    const ptrdiff_t row =
+        convolution->inputs * (convolution->takes_patches ? convolution->taps : 1);
+    if (padded <= reach || held * round_up(row, COLUMN) > MOST_VALUES) return 0;
     return (padded - reach - 1) / convolution->stride + 1;
 }
 
 static bool has_rows(const Tensor *tensor, int64_t steps, int64_t channels) {
-    return !tensor->is_int8 && tensor->rank == 4 && tensor->shape[0] == 1 &&
-           tensor->shape[1] == 1 && tensor->shape[2] == steps && tensor->shape[3] == channels;
+    return tensor->rank == 4 && tensor->shape[0] == 1 && tensor->shape[1] == 1 &&
+           tensor->shape[2] == steps && tensor->shape[3] == channels;
 }
 
 bool has_values(const Tensor *tensor, int64_t count) {
@@ -98,7 +114,7 @@ bool has_values(const Tensor *tensor, int64_t count) {
         if (!within(tensor->shape[axis], 1, count) || product > count) return false;
         product *= tensor->shape[axis];
     }
-    return !tensor->is_int8 && product == count;
+    return tensor->element == FLOATS && product == count;
 }
 
 const char *block_begin(const Block *block, const Tensor *input, const Tensor *residual,
@@ -107,6 +123,10 @@ const char *block_begin(const Block *block, const Tensor *input, const Tensor *r
     if (!input->data || !has_rows(input, steps, block->inputs) || !within(steps, 1, MOST_STEPS))
         return "the input is not [1, 1, steps, channels] with the block's channels";
     *call = (Call){.input = input->data, .residual = residual->data, .gate = gate->data};
+    call->takes_codes = input->element == CODES;
+    if (call->takes_codes ? !block->dense.is_int8 : input->element != FLOATS)
+        return "the input is neither floats, nor codes for an int8 dense convolution";
+    call->residual_channels = residual->shape[3] == 1 ? 1 : block->outputs;
     call->input_steps = steps;
     call->dense_steps = steps_after(&block->dense, steps);
     call->feature_steps = steps_after(&block->depthwise, call->dense_steps);
@@ -115,7 +135,8 @@ const char *block_begin(const Block *block, const Tensor *input, const Tensor *r
         return "the input is too short or too long for the block";
     if (block->concatenates && call->dense_steps != call->feature_steps)
         return "the two convolutions give different lengths, which cannot be concatenated";
-    if (residual->data && !has_rows(residual, call->feature_steps, block->outputs))
+    if (residual->data && (residual->element != FLOATS ||
+                           !has_rows(residual, call->feature_steps, call->residual_channels)))
         return "the residual does not have the shape of the features";
     if (gate->data ? !has_values(gate, block->outputs) : block->gate_taps > 0)
         return "the gate does not have one value for each channel";

@@ -1,16 +1,18 @@
 """The gate: an exported model must answer as its original does, on clean and on noisy windows."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError
 from edgediag.inference.session import open_session
+from edgediag.spreading.capacity import cores
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.onnx.candidate import Candidate, Predictor
 
@@ -55,6 +57,8 @@ class Agreement:
     @property
     def least_true_agreement(self) -> float:
         """What these windows show of all others, with 95% confidence (Clopper and Pearson)."""
+        from scipy.special import betaincinv  # Slow to load, and seldom needed.
+
         agreeing = round(self.agreement * self.windows)
         return float(betaincinv(agreeing, self.windows - agreeing + 1, 0.05)) if agreeing else 0.0
 
@@ -71,7 +75,15 @@ def runner(model: onnx.ModelProto, kernel_path: str | None = None) -> Predictor:
     """The model on onnxruntime, a window at a time as on the device."""
     session = open_session(model.SerializeToString(), kernel_path=kernel_path)
     name = model.graph.input[0].name
-    return lambda windows: np.concatenate([session.run(None, {name: w[None]})[0] for w in windows])
+
+    def answer(windows: Float32Array) -> list[Float32Array]:
+        return [session.run(None, {name: window[None]})[0][0] for window in windows]
+
+    def predict(windows: Float32Array) -> Float32Array:
+        with ThreadPoolExecutor(count := cores()) as pool:
+            return np.array([*chain(*pool.map(answer, np.array_split(windows, count)))])
+
+    return predict
 
 
 def probability_shift(first: Float32Array, second: Float32Array) -> float:
@@ -88,8 +100,10 @@ class Gate:
         self._labels: NDArray[np.int64] = candidate.check_labels
         self._trials = []
         for limit in LIMITS:
-            windows = clean if limit.snr_db is None else add_noise(clean, limit.snr_db, rng)
-            expected = candidate.original(windows)
+            windows, expected = clean, candidate.clean_answers
+            if limit.snr_db is not None:
+                windows = add_noise(clean, limit.snr_db, rng)
+                expected = candidate.original(windows)
             if not np.isfinite(expected).all():
                 raise ModelError("The model answers NaN to ordinary windows. Train it again.")
             self._trials.append((limit, windows, expected))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from edgediag_export.onnx.block_call import BlockCall, Plan
+from edgediag_export.onnx.block_call import BlockCall, Ends, Plan
 from edgediag_export.onnx.blocks import LINEAR, Block, Convolution, Grid, Quantised
 
 TO_CHANNELS_FIRST = (0, 3, 1, 2)
@@ -21,8 +21,8 @@ _STEPS_TOGETHER = 16
 
 
 class _Body:
-    def __init__(self, call: BlockCall, steps: int, channels_first: bool) -> None:
-        self.steps = steps
+    def __init__(self, call: BlockCall, steps: int, ends: Ends, channels_first: bool) -> None:
+        self.steps, self.ends = steps, ends
         # What each Reshape was made from, and shapes that are known, so as not to go to and fro.
         self._views: dict[str, tuple[str, tuple[int, ...]]] = {}
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -100,6 +100,10 @@ class _Body:
     def grid(self, grid: Grid) -> tuple[str, str]:
         return self.constant(grid.step, np.float32), self.constant(grid.zero, np.uint8)
 
+    def codes(self, tensor: str, *grid: str) -> str:
+        is_coded = tensor == "input" and self.ends.takes_codes
+        return tensor if is_coded else self.op("QuantizeLinear", tensor, *grid)
+
     def convolve(self, tensor: str, name: str, layer: Convolution, plan: Plan) -> str:
         outputs, inputs, taps = layer.weights.shape
         self.steps = layer.output_steps
@@ -117,11 +121,11 @@ class _Body:
         if layer not in plan:
             sums = self.spatial("Conv", tensor, weights, f"{name}_bias", **geometry)
             return self.activate(sums, layer.slope)
-        source, target = self.grid(plan[layer].input_grid), self.grid(plan[layer].output_grid)
+        source, target = self.grid(plan[layer].input.grid), self.grid(plan[layer].output_grid)
         bias = self.op("Div", f"{name}_bias", self.op("Mul", f"{name}_steps", source[0]))
         codes = self.spatial(
             "QLinearConv",
-            self.op("QuantizeLinear", tensor, *source),
+            self.codes(tensor, *source),
             *source,
             weights,
             f"{name}_steps",
@@ -139,8 +143,8 @@ class _Body:
         matrix = self.op("Transpose", self.reshape(f"{name}_weights", outputs, -1))
         if quantised is None:
             return self.op("Add", self.op("MatMul", tensor, matrix), f"{name}_bias")
-        step, zero = self.grid(quantised.input_grid)
-        sums = self.op("MatMulInteger", self.op("QuantizeLinear", tensor, step, zero), matrix, zero)
+        step, zero = self.grid(quantised.input.grid)
+        sums = self.op("MatMulInteger", self.codes(tensor, step, zero), matrix, zero)
         floats = self.op("Cast", sums, to=TensorProto.FLOAT)
         scaled = self.by_channel("Mul", floats, self.op("Mul", step, f"{name}_steps"))
         return self.by_channel("Add", scaled, f"{name}_bias")
@@ -159,6 +163,9 @@ class _Body:
         if residual is None:
             return self.affine(features, "scale", "shift", channels)
         added = entered if block.adds_input else self.enter("residual")
+        if residual.layout.channels < channels:
+            shape = [1, channels, 1, 1] if self.channels_first else [channels]
+            added = self.op("Expand", added, self.constant(shape))
         weights = [self.gate()] if residual.gate else []
         scales = ["residual_scale"] if "residual_scale" in self.given else []
         if self.channels_first and scales and "scale" in self.given and _is_invertible(block):
@@ -187,9 +194,11 @@ def _is_invertible(block: Block) -> bool:
     return bool(np.abs(block.affine.scale).min() > 1e-12)
 
 
-def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) -> list[NodeProto]:
+def write_body(
+    block: Block, call: BlockCall, plan: Plan, ends: Ends, channels_first: bool
+) -> list[NodeProto]:
     """Nodes from the call's inputs to `output`, and to `mean` if the block has one."""
-    body = _Body(call, block.input_layout.steps, channels_first)
+    body = _Body(call, block.input_layout.steps, ends, channels_first)
     features = entered = body.enter("input")
     if block.dense:
         features = body.convolve(features, "dense", block.dense, plan)
@@ -202,10 +211,15 @@ def write_body(block: Block, call: BlockCall, plan: Plan, channels_first: bool) 
         )
     features = body.combine(block, features, entered)
     features = body.activate(features, block.slope)
+    if block.final:
+        features = body.affine(features, "final_scale", "final_shift", len(block.final.scale))
+        features = body.activate(features, block.final_slope)
     if block.pool > 1:
         kind, width = "MaxPool" if block.pools_maximum else "AveragePool", [1, block.pool]
         features = body.spatial(kind, features, kernel_shape=width, strides=width)
-    results = {"output": body.leave(features)}
+    results = {} if ends.gives_only_mean else {"output": body.leave(features)}
+    if ends.output_grid:
+        results["output"] = body.op("QuantizeLinear", features, *body.grid(ends.output_grid))
     if block.means:
         results["mean"] = body.mean(features, block.output_layout.steps)
     nodes = [helper.make_node("Identity", [tensor], [name]) for name, tensor in results.items()]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float64Array
-from edgediag_export.onnx.blocks import Affine, Block, Convolution, Quantised
+from edgediag_export.onnx.blocks import Affine, Block, Convolution, Grid, Quantised
 
 DOMAIN = "edgediag"
 DOMAIN_VERSION = 1
@@ -28,10 +28,21 @@ INPUTS = (
     "scale",
     "shift",
     "residual_scale",
+    "final_scale",
+    "final_shift",
 )
 
 Plan = Mapping[Convolution, Quantised]
 """The convolutions that run in integers. The rest stay in float."""
+
+
+@dataclass(frozen=True)
+class Ends:
+    """What a block takes and gives, where that is not floats for every step."""
+
+    takes_codes: bool = False
+    output_grid: Grid | None = None
+    gives_only_mean: bool = False
 
 
 @dataclass
@@ -46,7 +57,7 @@ class BlockCall:
             self.constants[name] = values.astype(np.float32)
 
 
-def describe_call(block: Block, plan: Plan) -> BlockCall:
+def describe_call(block: Block, plan: Plan, ends: Ends) -> BlockCall:
     """What the file stores for `block`."""
     call = BlockCall()
     for name, convolution in (("dense", block.dense), ("depthwise", block.depthwise)):
@@ -54,7 +65,7 @@ def describe_call(block: Block, plan: Plan) -> BlockCall:
             _describe_convolution(call, name, convolution, plan.get(convolution))
     if block.depthwise:
         link = block.link or Affine.identity(len(block.depthwise.bias))
-        gains = plan[block.depthwise].input_gains if block.depthwise in plan else 1
+        gains = plan[block.depthwise].input.gains if block.depthwise in plan else 1
         call.add_unless_all("link_scale", link.scale * gains, 1)
         call.add_unless_all("link_shift", link.shift * gains, 0)
     call.add_unless_all("scale", block.affine.scale, 1)
@@ -65,6 +76,10 @@ def describe_call(block: Block, plan: Plan) -> BlockCall:
         call.add_unless_all("residual_scale", block.residual.scale, 1)
         if block.residual.gate_kernel is not None:
             call.constants["gate_kernel"] = block.residual.gate_kernel
+    if block.final:
+        call.constants["final_scale"] = block.final.scale.astype(np.float32)
+        call.add_unless_all("final_shift", block.final.shift, 0)
+        call.attributes["final_slope"] = block.final_slope
     call.attributes |= {
         "concatenates": int(block.concatenates),
         "adds_input": int(block.adds_input),
@@ -72,6 +87,10 @@ def describe_call(block: Block, plan: Plan) -> BlockCall:
         "pool": block.pool,
         "pools_maximum": int(block.pools_maximum),
     }
+    if grid := ends.output_grid:
+        call.attributes |= {"output_step": grid.step, "output_zero": grid.zero}
+    if ends.gives_only_mean:
+        call.attributes["gives_only_mean"] = 1
     return call
 
 
@@ -87,5 +106,5 @@ def _describe_convolution(
     call.constants[f"{name}_weights"] = quantised.weights
     call.constants[f"{name}_steps"] = quantised.weight_steps
     call.constants[f"{name}_bias"] = quantised.bias
-    call.attributes[f"{name}_input_step"] = quantised.input_grid.step
-    call.attributes[f"{name}_input_zero"] = quantised.input_grid.zero
+    call.attributes[f"{name}_input_step"] = quantised.input.grid.step
+    call.attributes[f"{name}_input_zero"] = quantised.input.grid.zero

@@ -3,13 +3,15 @@
     dense     = leaky(convolve(input))
     depthwise = leaky(convolve_each_channel(link(dense)))
     features  = [dense, depthwise] side by side, or the last of them
-    output    = pool(leaky(affine(features) + residual_scale * gate * residual))
+    combined  = leaky(affine(features) + residual_scale * gate * residual)
+    output    = pool(leaky(final(combined)))
     mean      = output averaged over time
 
 Every part is optional. The kernels' README.md specifies how a block is stored.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,9 +42,10 @@ class Layout:
     def steps(self) -> int:
         return math.prod(self.shape) // self.channels
 
-    def rows(self, values: Float32Array) -> Float32Array:
-        """The tensor's values as `[steps, channels]`."""
-        return np.moveaxis(values, self.channel_axis, -1).reshape(-1, self.channels)
+    def series(self, values: Sequence[Float32Array]) -> Float32Array:
+        """The tensor's values for several windows, as `[windows, channels, steps]`."""
+        turned = np.moveaxis(np.stack(values), 1 + self.channel_axis, 1)
+        return turned.reshape(len(values), self.channels, self.steps)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,19 @@ class Grid:
     zero: int
 
 
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """How a tensor is held in integers: each channel times its gain, on one grid."""
+
+    gains: Float64Array
+    grid: Grid
+
+    @property
+    def codes_a_unit(self) -> Float64Array:
+        """For each channel."""
+        return self.gains / self.grid.step
+
+
 @dataclass(frozen=True)
 class Quantised:
     """A convolution in integers."""
@@ -78,9 +94,7 @@ class Quantised:
     weights: NDArray[np.int8]
     weight_steps: Float32Array
     bias: Float32Array
-    input_gains: Float64Array
-    """What each channel is multiplied by first. Only a depthwise one has a link to do that in."""
-    input_grid: Grid
+    input: Coding
     output_grid: Grid
     """Only for ONNX's QLinearConv, which cannot give its sums unrounded."""
 
@@ -117,7 +131,10 @@ class Convolution:
 
 @dataclass(frozen=True)
 class Residual:
-    """A tensor added to the features, perhaps weighted by a gate of one value a channel."""
+    """A tensor added to the features, perhaps weighted by a gate of one value a channel.
+
+    One of a single channel is added to every channel.
+    """
 
     tensor: str
     layout: Layout
@@ -142,6 +159,8 @@ class Block:
     concatenates: bool = False
     residual: Residual | None = None
     slope: float = LINEAR
+    final: Affine | None = None
+    final_slope: float = LINEAR
     pool: int = 1
     pools_maximum: bool = False
     means: tuple[str, ...] = ()

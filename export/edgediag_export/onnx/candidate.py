@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import onnx
@@ -28,3 +29,8 @@ class Candidate:
     check_labels: NDArray[np.int64]
     scaling: str = "standardise"
     """What the graph does to a window first."""
+
+    @cached_property
+    def clean_answers(self) -> Float32Array:
+        """The original's, to the check windows."""
+        return self.original(self.check_windows)

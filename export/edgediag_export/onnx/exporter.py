@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from threadpoolctl import threadpool_limits
 
 from edgediag.arrays import Float32Array
 from edgediag.atomic import check_writable, replacing
@@ -40,6 +41,8 @@ class Exported:
     int8_layers: int
 
 
+# The matrices are small, and the windows go side by side instead.
+@threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
 def export_model(
     candidate: Candidate,
     path: Path,
@@ -116,11 +119,15 @@ def _with_noisy_copies(clean: Float32Array) -> Float32Array:
 
 
 def _plans(candidate: Candidate, blocks: list[Block], layers: list[Convolution]) -> Iterator[Plan]:
-    """All of `layers` in INT8, then with the 1, 2, 4... most sensitive in float, then none."""
+    """All of `layers` in INT8, then all but the first, then less the 1, 2, 4... most sensitive."""
     if layers:
         windows = _with_noisy_copies(candidate.calibration)
         quantised = calibrate(candidate.plain, layers, windows)
         yield quantised
+        # Rounding the samples themselves does the most harm for the least gain.
+        later = [layer for layer in layers if layer.is_depthwise or layer.input != blocks[0].input]
+        if 0 < len(later) < len(layers):
+            yield {layer: quantised[layer] for layer in later}
         # Ranked on calibration windows, so that the check windows only ever judge.
         sample = windows[:: max(1, len(windows) // _SENSITIVITY_WINDOWS)]
         expected = runner(candidate.plain)(sample)
@@ -129,7 +136,7 @@ def _plans(candidate: Candidate, blocks: list[Block], layers: list[Convolution])
             alone = lower(candidate.plain, blocks, {layer: quantised[layer]})
             return probability_shift(expected, runner(alone)(sample))
 
-        ranked, spared = sorted(layers, key=harm, reverse=True), 1
+        ranked, spared = sorted(later, key=harm, reverse=True), 1
         while spared < len(ranked):
             yield {layer: quantised[layer] for layer in ranked[spared:]}
             spared *= 2

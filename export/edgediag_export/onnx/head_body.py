@@ -16,7 +16,7 @@ def _constant(name: str, values: Any) -> NodeProto:
 
 
 def write_head_body(graph: Graph, head: Head) -> list[NodeProto]:
-    """Nodes from `head.input` and `CONSTANTS` to the graph's output."""
+    """Nodes from the head's input and `CONSTANTS` to the graph's output."""
     nodes = []
     read = dict.fromkeys(name for node in head.nodes for name in node.input)
     for name in (name for name in read if name in graph.constants):

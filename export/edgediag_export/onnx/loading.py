@@ -1,6 +1,7 @@
 """What `export` takes: our checkpoints, bare state dicts and other people's ONNX classifiers."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from edgediag.arrays import Float32Array
 from edgediag.errors import DataError, ModelError, UsageError
 from edgediag.inference.card import Card, Provenance, Score
 from edgediag.inference.classes import UNKNOWN
+from edgediag.spreading.capacity import cores
 from edgediag_export.datasets.labels import healthy_classes, name_key
 from edgediag_export.datasets.windows import LabelledWindows, load_windows
 from edgediag_export.models.counts import Size, count_macs, count_parameters
@@ -23,7 +25,7 @@ from edgediag_export.onnx.candidate import Candidate, Predictor
 from edgediag_export.onnx.foreign import adopt
 from edgediag_export.onnx.graph import Graph
 from edgediag_export.onnx.stored_graph import plain_graph, with_weights
-from edgediag_export.onnx.tracing import trace, with_merged_branches
+from edgediag_export.onnx.tracing import trace, trace_quickly, with_merged_branches
 from edgediag_export.onnx.trial import Trial, settle_scaling
 from edgediag_export.training.checkpoint import Checkpoint, is_checkpoint, load_checkpoint, load_raw
 from edgediag_export.training.familiarity import learn_familiar
@@ -31,7 +33,7 @@ from edgediag_export.training.familiarity import learn_familiar
 _DEFAULT_WINDOW = 1024
 _MOST_WINDOWS = 900
 _FEWEST_WINDOWS = 12
-_BATCH = 32
+_BATCH = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +91,11 @@ def load_candidate(
     if description.healthy is not None:
         healthy = healthy_classes(checkpoint.labels, description.healthy)
         checkpoint = replace(checkpoint, healthy=healthy)
-    if how := Trial.of(checkpoint.predictor(), checkpoint.check, checkpoint.labels).near_chance():
+    candidate = from_checkpoint(checkpoint)
+    trial = Trial.of(lambda _: candidate.clean_answers, checkpoint.check, checkpoint.labels)
+    if how := trial.near_chance():
         raise ModelError(f"{path} {how}. Train it for longer or on more data. Nothing was written.")
-    return from_checkpoint(checkpoint)
+    return candidate
 
 
 def _refuse_other_frameworks(path: Path) -> None:
@@ -118,9 +122,12 @@ def from_checkpoint(checkpoint: Checkpoint) -> Candidate:
     else:
         network = checkpoint.network()
         scale = scale_of(checkpoint.level)
-        plain = trace(with_merged_branches(network), *shape, scale)
+        merged = with_merged_branches(network)
+        plain = trace_quickly(merged, *shape, scale)
         original = in_batches(Deployed(network, scale).eval())
-        size = Size(count_parameters(network), count_macs(network, *shape))
+        # PyTorch's own counter takes a second to load.
+        apart = plain if merged is network else trace_quickly(network, *shape, scale)
+        size = Size(count_parameters(network), Graph(apart).macs())
     return Candidate(
         plain=plain,
         original=original,
@@ -157,11 +164,20 @@ def _size_of(plain: onnx.ModelProto) -> Size:
 def in_batches(network: nn.Module) -> Predictor:
     """A PyTorch network on numpy windows."""
 
-    def predict(windows: Float32Array) -> Float32Array:
+    def answer(batch: torch.Tensor) -> torch.Tensor:
         with torch.no_grad():
-            return torch.cat(
-                [network(each) for each in torch.split(torch.tensor(windows), _BATCH)]
-            ).numpy()
+            probabilities: torch.Tensor = network(batch)
+            return probabilities
+
+    def predict(windows: Float32Array) -> Float32Array:
+        # A batch to a thread: on layers this small, PyTorch's own threads mostly wait.
+        threads = torch.get_num_threads()
+        try:
+            with ThreadPoolExecutor(cores(), "", torch.set_num_threads, (1,)) as pool:
+                batches = torch.split(torch.tensor(windows), _BATCH)
+                return torch.cat(list(pool.map(answer, batches))).numpy()
+        finally:
+            torch.set_num_threads(threads)
 
     return predict
 

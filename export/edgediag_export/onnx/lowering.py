@@ -8,11 +8,13 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from edgediag_export.onnx.activations import choose_ends, with_final_stages
 from edgediag_export.onnx.block_body import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, write_body
 from edgediag_export.onnx.block_call import (
     DOMAIN,
     DOMAIN_VERSION,
     INPUTS,
+    Ends,
     Plan,
     describe_call,
 )
@@ -43,13 +45,15 @@ class _Lowering:
         self.constants = {each.name: each for each in plain.graph.initializer}
         self.functions: dict[str, onnx.FunctionProto] = {}
         self.shapes: dict[str, list[int]] = {}
+        blocks = with_final_stages(self.graph, blocks)
+        self.coded: set[str] = set()
         self.means = {
             tensor: f"block{index}/mean"
             for index, block in enumerate(blocks)
             for tensor in block.means
         }
-        for index, block in enumerate(blocks):
-            self._add_block(f"block{index}", block)
+        for index, ends in enumerate(choose_ends(self.graph, blocks, plan)):
+            self._add_block(index, blocks[index], ends)
         in_rows = {block.output for block in blocks if block.output_layout.channels_first}
         for node in self.graph.nodes:
             is_untouched = not node.domain and self.producer[node.output[0]] is node
@@ -116,8 +120,8 @@ class _Lowering:
         """Only a ReduceMean with its axes as an input shows that the opset has that form."""
         return node.op_type == "ReduceMean" and is_mean_over_time(self.graph, node, layout)
 
-    def _add_block(self, name: str, block: Block) -> None:
-        call = describe_call(block, self.plan)
+    def _add_block(self, index: int, block: Block, ends: Ends) -> None:
+        name, call = f"block{index}", describe_call(block, self.plan, ends)
         inputs = {"input": self._as_rows(block.input, block.input_layout)}
         if block.residual and not block.adds_input:
             inputs["residual"] = self._as_rows(block.residual.tensor, block.residual.layout)
@@ -129,6 +133,10 @@ class _Lowering:
         outputs = {"output": _rows_name(block.output, block.output_layout)}
         self.shapes[outputs["output"]] = _row_shape(block.output_layout)
         self._restore(outputs["output"], block.output, block.output_layout)
+        if ends.output_grid:
+            self.coded.add(outputs["output"])
+        if ends.gives_only_mean:
+            del outputs["output"]
         for tensor in block.means:
             outputs["mean"] = self.means[tensor]
             self.shapes[outputs["mean"]] = [1, block.output_layout.channels]
@@ -136,17 +144,18 @@ class _Lowering:
         arguments = [inputs.get(role, "") for role in INPUTS]
         # Integer operators want channels last; one layout throughout saves the transposes.
         channels_first = block.input_layout.channels_first and not self.plan
-        node = helper.make_node(
-            name.title(), arguments, list(outputs.values()), name, **call.attributes
-        )
-        self._call(node, INPUTS, list(outputs), write_body(block, call, self.plan, channels_first))
+        kind = f"{'Codes' if ends.output_grid else 'Block'}{index}"
+        node = helper.make_node(kind, arguments, list(outputs.values()), name, **call.attributes)
+        body = write_body(block, call, self.plan, ends, channels_first)
+        self._call(node, INPUTS, list(outputs), body)
 
     def _add_head(self, head: Head) -> None:
         self.constants[CONSTANTS] = numpy_helper.from_array(head.constants, CONSTANTS)
-        inputs, outputs = [head.input, CONSTANTS], list(self.graph.outputs)
-        shape = self.graph.shapes[head.input]
+        (source,) = head.inputs
+        inputs, outputs = [source, CONSTANTS], list(self.graph.outputs)
+        shape = self.graph.shapes[source]
         node = helper.make_node(
-            "Head0", inputs, outputs, "head", steps=head.steps, input_values=math.prod(shape)
+            "Head0", inputs, outputs, "head", steps=head.fields(), input_values=math.prod(shape)
         )
         self._call(node, inputs, outputs, write_head_body(self.graph, head))
 
@@ -188,7 +197,11 @@ class _Lowering:
             self.plain.graph.output,
             [constant for name, constant in self.constants.items() if name in read],
             value_info=[
-                helper.make_tensor_value_info(tensor, TensorProto.FLOAT, self.shapes[tensor])
+                helper.make_tensor_value_info(
+                    tensor,
+                    TensorProto.UINT8 if tensor in self.coded else TensorProto.FLOAT,
+                    self.shapes[tensor],
+                )
                 for node in calls
                 for tensor in node.output
                 if tensor in self.shapes

@@ -1,6 +1,6 @@
 """Finding the fused blocks in a plain graph, whatever architecture it came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -71,11 +71,12 @@ class _Walk:
         return replace(whole, slope=self.slope()), self.affines()
 
 
-def find_blocks(graph: Graph) -> list[Block]:
-    """Every block before the head, each as large as it can be."""
+def find_blocks(graph: Graph, left_out: Sequence[NodeProto] | None = None) -> list[Block]:
+    """Every block, each as large as it can be. By default the head's nodes are left out."""
     blocks: dict[str, Block] = {}
-    head = find_head(graph)
-    claimed: set[str] = {node.output[0] for node in head.nodes} if head else set()
+    if left_out is None:
+        left_out = head.nodes if (head := find_head(graph)) else []
+    claimed = {node.output[0] for node in left_out}
     for node in graph.nodes:
         if node.output[0] in claimed:
             continue
@@ -88,7 +89,25 @@ def find_blocks(graph: Graph) -> list[Block]:
             blocks[block.output], claimed = block, walk.claimed
         elif pooling := _pooling_alone(graph, node, blocks):
             blocks[pooling.output] = pooling
+    for block in list(blocks.values()):
+        _take_in_projection(graph, block, blocks)
     return list(blocks.values())
+
+
+def _take_in_projection(graph: Graph, block: Block, blocks: dict[str, Block]) -> None:
+    """A shortcut that only scales and shifts a single channel needs no block of its own."""
+    residual = block.residual
+    shortcut = blocks.get(residual.tensor) if residual and not residual.gate else None
+    layer = shortcut.dense if shortcut else None
+    if not (residual and shortcut and layer and graph.sole_consumer(shortcut.output)):
+        return
+    is_linear = (layer.slope, shortcut.slope, shortcut.pool) == (LINEAR, LINEAR, 1)
+    is_alone = not (shortcut.depthwise or shortcut.residual or shortcut.means)
+    if is_linear and is_alone and layer.is_pointwise and layer.input_layout.channels == 1:
+        added = Affine(layer.weights.ravel(), layer.bias).then(shortcut.affine)
+        block.residual = Residual(layer.input, layer.input_layout, residual.scale * added.scale)
+        block.affine = Affine(block.affine.scale, block.affine.shift + residual.scale * added.shift)
+        del blocks[shortcut.output]
 
 
 def _start_at_convolution(

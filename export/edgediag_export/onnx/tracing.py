@@ -23,7 +23,9 @@ OUTPUT_NAME = "probabilities"
 
 
 def with_merged_branches(network: nn.Module) -> nn.Module:
-    """A copy whose parallel convolutions have become one."""
+    """A copy whose parallel convolutions have become one, or the network if it has none."""
+    if not any(isinstance(module, MultiScaleGhost) for module in network.modules()):
+        return network
     merged = copy.deepcopy(network)
     for module in list(merged.modules()):
         if isinstance(module, MultiScaleGhost):
@@ -36,6 +38,28 @@ def trace(
 ) -> onnx.ModelProto:
     """The plain export: `torch.onnx.export`, then onnxsim."""
     return simplify(exported(Deployed(network, scale), channels, window))
+
+
+def trace_quickly(network: nn.Module, channels: int, window: int, scale: Scale) -> onnx.ModelProto:
+    """The same by PyTorch's older exporter, which takes a thirtieth of the time.
+
+    It is only for our own networks, on which it is tested. PyTorch means to remove it one day.
+    """
+    file = io.BytesIO()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                Deployed(network, scale).eval(),
+                (torch.ones(1, channels, window),),
+                file,  # type: ignore[arg-type]
+                input_names=[INPUT_NAME],
+                output_names=[OUTPUT_NAME],
+                opset_version=OPSET,
+                dynamo=False,
+            )
+    except (RuntimeError, TypeError, ValueError):
+        return trace(network, channels, window, scale)
+    return simplify(onnx.load_model_from_string(file.getvalue()))
 
 
 def exported(
@@ -63,6 +87,12 @@ def exported(
 def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
     """Fold constants and infer every shape."""
     simplified: onnx.ModelProto = onnxsim.simplify(model)[0]
+    graph = simplified.graph
+    for node in [each for each in graph.node if each.op_type == "Constant"]:
+        if node.attribute[0].name == "value":
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            graph.node.remove(node)
     drop_notes(simplified)
     del simplified.graph.value_info[:]
     return onnx.shape_inference.infer_shapes(simplified, data_prop=True)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from edgediag.arrays import Float64Array
 from edgediag.errors import ModelError
@@ -49,6 +48,8 @@ class Trial:
 
     def reordered(self) -> tuple[float, list[str]]:
         """The accuracy with the best order of the labels, and that order."""
+        from scipy.optimize import linear_sum_assignment  # Slow to load, and seldom needed.
+
         gains = np.zeros((len(self.labels), len(self.labels)))
         gains[self.present] = self.shares
         # Of equal orders, the one that moves the fewest labels.

@@ -24,13 +24,15 @@ static int64_t values_in(const Tensor *tensor) {
     return count;
 }
 
-Tensor random_tensor(bool is_int8, size_t rank, const int64_t *shape, float size) {
-    Tensor tensor = {.is_int8 = is_int8, .rank = rank};
+Tensor random_tensor(Element element, size_t rank, const int64_t *shape, float size) {
+    Tensor tensor = {.element = element, .rank = rank};
     memcpy(tensor.shape, shape, rank * sizeof *shape);
     const int64_t count = values_in(&tensor);
-    void *data = buffer((size_t)count * (is_int8 ? 1 : sizeof(float)));
+    void *data = buffer((size_t)count * (element == FLOATS ? sizeof(float) : 1));
     for (int64_t index = 0; index < count; index++)
-        if (is_int8)
+        if (element == CODES)
+            ((uint8_t *)data)[index] = (uint8_t)between(0, 255);
+        else if (element == WEIGHT_BYTES)
             ((int8_t *)data)[index] = (int8_t)between(-WEIGHT_LIMIT, WEIGHT_LIMIT);
         else
             ((float *)data)[index] = size * (float)between(-99999, 99999) / 99999;
@@ -38,19 +40,29 @@ Tensor random_tensor(bool is_int8, size_t rank, const int64_t *shape, float size
     return tensor;
 }
 
-static Tensor vector(int64_t length, float size) { return random_tensor(false, 1, &length, size); }
+static Tensor vector(int64_t length, float size) { return random_tensor(FLOATS, 1, &length, size); }
 static Tensor maybe_vector(int64_t length) { return one_in(2) ? vector(length, 2) : (Tensor){0}; }
 
 static Tensor rows(int64_t steps, int64_t channels) {
-    return random_tensor(false, 4, (int64_t[]){1, 1, steps, channels}, 2);
+    return random_tensor(FLOATS, 4, (int64_t[]){1, 1, steps, channels}, 2);
 }
 
 /* The kernels skip terms that are zero throughout a column, and sum bytes in narrow registers. */
 static void pattern_weights(Tensor *weights) {
-    enum { RANDOM, EDGE_TAPS_ZERO, COLUMNS_ZERO, ALL_HIGHEST, ALL_LOWEST };
-    const int pattern =
-        ONE_OF(int, RANDOM, RANDOM, RANDOM, EDGE_TAPS_ZERO, COLUMNS_ZERO, ALL_HIGHEST, ALL_LOWEST);
-    const int64_t taps = weights->shape[2], a_column = COLUMN * weights->shape[1] * taps;
+    enum { RANDOM, EDGE_TAPS_ZERO, COLUMNS_ZERO, ALL_HIGHEST, ALL_LOWEST, LIGHT };
+    const int pattern = ONE_OF(int, RANDOM, RANDOM, RANDOM, EDGE_TAPS_ZERO, COLUMNS_ZERO,
+                               ALL_HIGHEST, ALL_LOWEST, LIGHT, EDGE_TAPS_ZERO);
+    const int64_t taps = weights->shape[2],
+                  a_column = ONE_OF(int, 6, COLUMN) * weights->shape[1] * taps;
+    /* Four of 32 are just light, and one of 33 among them is not. */
+    const int most = pattern == LIGHT || one_in(3) ? ONE_OF(int, 32, 32, 33) : WEIGHT_LIMIT,
+              lean = ONE_OF(int, -40, 0, 40);
+    for (int64_t index = 0;
+         weights->element == WEIGHT_BYTES && most < WEIGHT_LIMIT && index < values_in(weights);
+         index++) {
+        int8_t *weight = (int8_t *)weights->data + index;
+        *weight = (int8_t)larger(smaller(*weight + lean, most), -most);
+    }
     int64_t first = 0, end = taps;
     for (int64_t index = 0; pattern != RANDOM && index < values_in(weights); index++) {
         if (index % a_column == 0 && pattern == COLUMNS_ZERO) end = one_in(2) ? 0 : taps;
@@ -60,7 +72,7 @@ static void pattern_weights(Tensor *weights) {
         }
         const int sign = (pattern == ALL_HIGHEST) - (pattern == ALL_LOWEST);
         if (!sign && first <= index % taps && index % taps < end) continue;
-        if (weights->is_int8)
+        if (weights->element == WEIGHT_BYTES)
             ((int8_t *)weights->data)[index] = (int8_t)(sign * WEIGHT_LIMIT);
         else
             ((float *)weights->data)[index] = (float)sign / 8;
@@ -72,12 +84,18 @@ static ConvolutionSpec convolution(bool is_int8, int64_t outputs, int64_t inputs
                                    bool keeps_length, int64_t *steps) {
     const float size = 2 / sqrtf((float)(inputs * taps));
     ConvolutionSpec spec = {0};
-    spec.weights = random_tensor(is_int8, 3, (int64_t[]){outputs, inputs, taps}, size);
+    spec.weights =
+        random_tensor(is_int8 ? WEIGHT_BYTES : FLOATS, 3, (int64_t[]){outputs, inputs, taps}, size);
     pattern_weights(&spec.weights);
     spec.bias = vector(outputs, 0.5f);
     spec.slope = any_slope();
-    if (spec.weights.is_int8) {
+    if (is_int8) {
         spec.steps = vector(outputs, size / WEIGHT_LIMIT);
+        float *values = (float *)spec.steps.data;
+        for (int64_t output = 0; output < outputs; output++)
+            values[output] = fabsf(values[output]) + size / 1000;
+        /* A dead channel, whose bias is too large for the sums to have an origin. */
+        if (one_in(8)) values[0] *= 1e-6f;
         spec.input_step = ONE_OF(float, 1.0f / 64, 0.0173f, 0.003f);
         spec.input_zero = one_in(2) ? between(0, 255) : ONE_OF(int, 0, 128, 255);
     }
@@ -114,11 +132,30 @@ static int64_t any_width(int64_t most) {
 }
 
 static void add_residual(Case *drawn, int64_t steps, int64_t channels) {
-    drawn->residual = rows(steps, channels);
+    drawn->residual = rows(steps, one_in(3) ? 1 : channels);
     drawn->spec.residual_scale = maybe_vector(channels);
     if (one_in(3)) return;
-    drawn->gate = random_tensor(false, 2, (int64_t[]){1, channels}, ONE_OF(float, 2, 2, 500));
+    drawn->gate = random_tensor(FLOATS, 2, (int64_t[]){1, channels}, ONE_OF(float, 2, 2, 500));
     if (one_in(2)) drawn->spec.gate_kernel = vector(ONE_OF(int, 1, 3, 5, 41), 1);
+}
+
+/* Codes in or out, or a final stage, wherever the block allows them. */
+static void choose_ends(Case *drawn, int64_t outputs) {
+    BlockSpec *spec = &drawn->spec;
+    if (spec->dense.weights.element == WEIGHT_BYTES && one_in(3))
+        drawn->input = random_tensor(CODES, 4, drawn->input.shape, 0);
+    if ((spec->slope == 0 || spec->slope == 1) && one_in(2)) {
+        spec->gives_codes = true;
+        spec->output_step = ONE_OF(float, 0.01f, 0.05f);
+        spec->output_zero = one_in(2) ? 0 : between(0, 255);
+        return;
+    }
+    if (one_in(3)) {
+        spec->final_scale = vector(outputs, 2);
+        spec->final_shift = maybe_vector(outputs);
+        spec->final_slope = any_slope();
+    }
+    drawn->wants_only_mean = drawn->wants_mean && one_in(2);
 }
 
 /* The blocks of the two main networks have code of their own, which chance alone would not reach.
@@ -133,7 +170,8 @@ Case network_case(int64_t most_channels, int64_t most_steps) {
     Case drawn = {.input = rows(steps, inputs), .spec = {.slope = 1, .pool = 1}};
     BlockSpec *spec = &drawn.spec;
     if (kind != ACTIVATION) {
-        spec->dense = convolution(!is_stem, width, inputs, ONE_OF(int, 1, 3, 7), true, &steps);
+        spec->dense = convolution(!is_stem || (kind == STEM && one_in(2)), width, inputs,
+                                  ONE_OF(int, 1, 3, 7), true, &steps);
         spec->dense.slope = kind == GHOST ? 0 : kind == STEM || kind == FUSION ? 0.25f : 1;
     }
     if (kind == FUSION || kind == GHOST) {
@@ -154,6 +192,7 @@ Case network_case(int64_t most_channels, int64_t most_steps) {
         spec->pool = ONE_OF(int, 2, 4);
     }
     drawn.wants_mean = kind == FUSION ? one_in(2) : kind != PROJECTION && kind != GHOST;
+    choose_ends(&drawn, outputs);
     return drawn;
 }
 
@@ -178,8 +217,9 @@ Case random_case(int64_t most_channels, int64_t most_steps) {
         spec->link_scale = maybe_vector(channels);
         spec->link_shift = maybe_vector(channels);
     }
-    pattern_input(&drawn.input,
-                  (form == DEPTHWISE ? &spec->depthwise : &spec->dense)->weights.is_int8);
+    pattern_input(
+        &drawn.input,
+        (form == DEPTHWISE ? &spec->depthwise : &spec->dense)->weights.element == WEIGHT_BYTES);
     spec->concatenates = form == CONCATENATED;
     channels *= 1 + spec->concatenates;
     spec->scale = form == NEITHER ? vector(channels, 2) : maybe_vector(channels);
@@ -189,5 +229,6 @@ Case random_case(int64_t most_channels, int64_t most_steps) {
     spec->pools_maximum = one_in(2);
     if (one_in(2)) add_residual(&drawn, steps, channels);
     drawn.wants_mean = one_in(2);
+    choose_ends(&drawn, channels);
     return drawn;
 }

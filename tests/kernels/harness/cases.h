@@ -7,7 +7,7 @@
 typedef struct {
     BlockSpec spec;
     Tensor input, residual, gate;
-    bool wants_mean;
+    bool wants_mean, wants_only_mean;
 } Case;
 
 void seed_with(uint64_t seed);
@@ -19,8 +19,8 @@ int64_t between(int64_t least, int64_t most);
 void *buffer(size_t bytes);
 void release_buffers(void);
 
-/* Floats of -size to size, or any weights that int8 allows. */
-Tensor random_tensor(bool is_int8, size_t rank, const int64_t *shape, float size);
+/* Floats of -size to size, or any weights that int8 allows, or any codes. */
+Tensor random_tensor(Element element, size_t rank, const int64_t *shape, float size);
 
 /* A valid block with at most so many channels and steps, before padding. */
 Case random_case(int64_t most_channels, int64_t most_steps);

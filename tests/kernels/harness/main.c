@@ -30,13 +30,21 @@ static Result run_on(const Path *path, const Case *drawn) {
     if (!result.refusal) {
         result.steps = call.output_steps;
         result.channels = block->outputs;
-        result.output = call.output = buffer(result.steps * result.channels * sizeof(float));
-        /* onnxruntime may put an output over an input of the same shape. */
-        if (seed % 2 && call.output_steps == call.input_steps && block->outputs == block->inputs)
-            call.input =
-                memcpy(call.output, call.input, result.steps * result.channels * sizeof(float));
+        const ptrdiff_t count = result.steps * result.channels;
+        const size_t bytes = count * (block->gives_codes ? 1 : sizeof(float));
+        if (!drawn->wants_only_mean) result.output = call.output = buffer(bytes);
+        /* onnxruntime may put an output over an input of the same shape and type. */
+        if (seed % 2 && call.output && call.takes_codes == block->gives_codes &&
+            call.output_steps == call.input_steps && block->outputs == block->inputs)
+            call.input = memcpy(call.output, call.input, bytes);
         if (drawn->wants_mean) result.mean = call.mean = buffer(result.channels * sizeof(float));
         path->run(block, &call, buffer(path->scratch_words(block, &call) * sizeof(Word)));
+        if (block->gives_codes) {
+            float *values = buffer(count * sizeof(float));
+            for (ptrdiff_t index = 0; index < count; index++)
+                values[index] = ((uint8_t *)call.output)[index];
+            result.output = values;
+        }
     }
     block_destroy(block);
     return result;
@@ -50,14 +58,13 @@ static Result must_run_on(const Path *path, const Case *drawn) {
 }
 
 /* The largest value that went into each channel, which its rounding error is in proportion to. */
-static const float *sizes_of(const Path *reference, Case drawn, Result result) {
-    if (drawn.spec.pool > 1 && !drawn.spec.pools_maximum) {
-        drawn.spec.pool = 1;
-        result = must_run_on(reference, &drawn);
-    }
+static const float *sizes_of(const Path *reference, Case drawn) {
+    if (!drawn.spec.pools_maximum) drawn.spec.pool = 1;
+    drawn.spec.gives_codes = drawn.wants_only_mean = false;
+    const Result result = must_run_on(reference, &drawn);
     float *sizes = buffer(result.channels * sizeof(float));
     for (ptrdiff_t channel = 0; channel < result.channels; channel++) {
-        sizes[channel] = 1;
+        sizes[channel] = fmaxf(1, 256 * drawn.spec.output_step);
         for (ptrdiff_t step = 0; step < result.steps; step++)
             sizes[channel] =
                 fmaxf(sizes[channel], fabsf(result.output[step * result.channels + channel]));
@@ -76,12 +83,20 @@ static void expect_close(const Path *path, const char *what, ptrdiff_t index, co
 static void compare(const Path **paths, size_t count) {
     const Case drawn = between(0, 3) ? random_case(70, 200) : network_case(70, 200);
     const Result expected = must_run_on(paths[count - 1], &drawn);
-    const float *sizes = sizes_of(paths[count - 1], drawn, expected);
+    const float *sizes = sizes_of(paths[count - 1], drawn);
     for (const Path **path = paths; path < paths + count - 1; path++) {
         const Result actual = must_run_on(*path, &drawn);
-        for (ptrdiff_t index = 0; index < expected.steps * expected.channels; index++)
+        /* So a code may fall to the other side of an edge. */
+        const bool may_differ =
+            drawn.gate.data || (drawn.spec.pool > 1 && !drawn.spec.pools_maximum);
+        for (ptrdiff_t index = 0; expected.output && index < expected.steps * expected.channels;
+             index++) {
+            const float tolerance = OUTPUT_TOLERANCE * sizes[index % expected.channels];
             expect_close(*path, "output", index, actual.output, expected.output,
-                         OUTPUT_TOLERANCE * sizes[index % expected.channels]);
+                         drawn.spec.gives_codes
+                             ? may_differ * ceilf(tolerance / drawn.spec.output_step)
+                             : tolerance);
+        }
         for (ptrdiff_t index = 0; expected.mean && index < expected.channels; index++)
             expect_close(*path, "mean", index, actual.mean, expected.mean,
                          MEAN_TOLERANCE * sizes[index]);
