@@ -11,7 +11,7 @@ LIBRARY := $(KERNELS)/libedgediag_kernels.so
 SPI := edgediag/sources/spi
 SPI_READER := $(SPI)/edgediag-spi
 
-.PHONY: demo test system-test guide-test lint environment kernels wheels clean
+.PHONY: demo test system-test guide-test benchmark-test lint environment kernels wheels clean
 
 demo: $(DEMO)/installed kernels
 	$(DEMO)/bin/edgediag demo
@@ -28,6 +28,11 @@ system-test: $(DEV)/installed
 # Installs edgediag afresh and trains, as a reader would.
 guide-test: $(DEV)/installed
 	TORCH="$(TORCH)" $(DEV)/bin/pytest --verbose tests/system/reader.py
+
+# Runs each script in benchmarks/ at a tiny size. The fuzzers' engine has wheels for few platforms.
+benchmark-test: $(DEV)/installed kernels
+	$(DEV)/bin/pip install --quiet --disable-pip-version-check atheris
+	$(DEV)/bin/pytest --verbose --numprocesses=auto --maxprocesses=4 tests/system/benchmarks.py
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check

@@ -58,10 +58,10 @@ def synthetic(kind: str, time_s: Float64Array, rng: np.random.Generator) -> Floa
     return wave + noise * wave.std() * 10 ** rng.uniform(-4, -1)
 
 
-def synthetic_windows(kind: str, window: int) -> Float32Array:
+def synthetic_windows(kind: str, window: int, count: int) -> Float32Array:
     """`[n, 1, window]` samples at the model's rate, from sources of several rates."""
     rng, windows = np.random.default_rng(0), []
-    for rate_hz in rng.choice(SOURCE_RATES_HZ, WINDOWS).tolist():
+    for rate_hz in rng.choice(SOURCE_RATES_HZ, count).tolist():
         time_s = np.arange(round(1.5 * window * rate_hz / RATE_HZ)) / rate_hz
         signal = resample(synthetic(kind, time_s, rng).astype(np.float32), rate_hz, RATE_HZ)
         windows.append(signal[None, window // 4 :][:, :window])
@@ -100,11 +100,13 @@ def windows_of(recordings: list[LabelledRecording], window: int) -> LabelledWind
     return gather(prepare(recordings, window=window, rate_hz=RATE_HZ).recordings)
 
 
-def measure(folder: Path, window: int) -> Iterator[tuple[str, float, bool]]:
+def measure(
+    folder: Path, names: tuple[str, ...], window: int, count: int
+) -> Iterator[tuple[str, float, bool]]:
     """Each share of windows refused, and whether it meets its target, if it has one."""
-    rigs = {rig: list(load_recordings(folder / rig)) for rig in RIGS}
-    samples = {rig: windows_of(rigs[rig], window).balanced(4 * WINDOWS).samples for rig in RIGS}
-    signals = {kind: synthetic_windows(kind, window) for kind in SIGNALS}
+    rigs = {rig: list(load_recordings(folder / rig)) for rig in names}
+    samples = {rig: windows_of(rigs[rig], window).balanced(4 * count).samples for rig in rigs}
+    signals = {kind: synthetic_windows(kind, window, count) for kind in SIGNALS}
     for rig, recordings in rigs.items():
         check, test = learn(recordings, window)
         every_class = np.unique(test.labels)
@@ -115,13 +117,13 @@ def measure(folder: Path, window: int) -> Iterator[tuple[str, float, bool]]:
         )
         yield f"{rig}: the worst class of those", share, share <= MAX_OWN_REFUSED
         for snr_db in SNRS_DB:
-            some = test.balanced(WINDOWS)
+            some = test.balanced(count)
             noisy = replace(some, samples=add_noise(some.samples, snr_db, np.random.default_rng(0)))
             yield f"{rig}: its own at {snr_db} dB SNR", own_refused(check, noisy), True
         for kind, windows in signals.items():
             share = refused(check, windows, every_class)
             yield f"{rig}: {kind}", share, share >= MIN_REFUSED
-        for other in RIGS:
+        for other in rigs:
             if other != rig:
                 yield (
                     f"{rig}: recordings of {other}",
@@ -159,12 +161,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("recordings", type=Path)
     parser.add_argument("--window", type=int, default=1024)
+    parser.add_argument("--tiny", action="store_true", help="just enough to show that it runs")
     options = parser.parse_args()
-    missed = False
-    for name, share, met in measure(options.recordings, options.window):
+    missed, (rigs, count) = False, (RIGS[1:], 10) if options.tiny else (RIGS, WINDOWS)
+    for name, share, met in measure(options.recordings, rigs, options.window, count):
         print(f"{name:<48}{share:7.1%} unknown{'' if met else '  MISSED'}", flush=True)
         missed |= not met
-    sys.exit(missed)
+    sys.exit(missed and not options.tiny)
 
 
 if __name__ == "__main__":

@@ -73,12 +73,14 @@ def classified_right(model: Path, files: list[tuple[Path, str]]) -> tuple[int, i
     return right, total
 
 
-def measure(arch: str, work: Path, held_out: list[tuple[Path, str]]) -> list[str]:
+def measure(
+    arch: str, work: Path, held_out: list[tuple[Path, str]], *training: object
+) -> list[str]:
     """Print one network's figures, and return the targets that it misses."""
     checkpoint = work / f"{arch}.pt"
     if not checkpoint.exists():
         started = time.monotonic()
-        edgediag("train", work / "training.csv", "--arch", arch, "-o", checkpoint)
+        edgediag("train", work / "training.csv", "--arch", arch, "-o", checkpoint, *training)
         print(f"{arch}: trained in {time.monotonic() - started:.0f} s")
     missed = []
     accuracy = {}
@@ -115,14 +117,16 @@ def main() -> None:
     parser.add_argument("recordings", type=Path)
     parser.add_argument("--work", type=Path, help="a folder to keep checkpoints and models in")
     parser.add_argument("--arch", nargs="+", default=ARCHITECTURES)
+    parser.add_argument("--tiny", action="store_true", help="just enough to show that it runs")
     options = parser.parse_args()
+    archs, training = (["wdcnn"], ["--epochs", 3]) if options.tiny else (options.arch, [])
     with tempfile.TemporaryDirectory() as scratch:
         work = (options.work or Path(scratch)).resolve()
         work.mkdir(parents=True, exist_ok=True)
         held_out = write_manifests(options.recordings.resolve() / "cwru", work)
-        missed = [miss for arch in options.arch for miss in measure(arch, work, held_out)]
+        missed = [miss for arch in archs for miss in measure(arch, work, held_out, *training)]
     print("\n".join(f"MISSED {miss}" for miss in missed) or "Every target is met.")
-    sys.exit(bool(missed))
+    sys.exit(bool(missed) and not options.tiny)
 
 
 if __name__ == "__main__":

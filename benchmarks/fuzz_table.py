@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of the table reader: a recording or a `DataError`, and no warning.
+"""Coverage-guided fuzzing of the table reader: a recording, a `DataError` or a request for `axes`.
 
 pip install atheris && python benchmarks/fuzz_table.py -max_total_time=120
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["edgediag.sources.files"]):
-    from edgediag.errors import DataError
+    from edgediag.errors import DataError, UsageError
     from edgediag.signal.frames import Gap
     from edgediag.sources.files import open_recording
 
@@ -52,6 +52,9 @@ def check(data: bytes, path: Path) -> None:
             for block in reader.blocks:
                 if not isinstance(block, Gap) and block.shape[1:] != (len(reader.channels),):
                     raise AssertionError("A block does not match the channels.")
+    except UsageError as error:
+        if "axes" not in error.settings:
+            raise
     except DataError as error:
         if str(path) not in str(error):
             raise AssertionError("The message does not name the file.") from error

@@ -1,6 +1,6 @@
 """The alarm state on runs to failure, on machines at work and on simulated days.
 
-    python benchmarks/monitoring.py [ims] [femto] [growth] [plant] [day] [wear]
+    python benchmarks/monitoring.py [ims] [femto] [growth] [plant] [day] [wear] [--tiny]
 
 The first four need EDGEDIAG_RECORDINGS. docs/figures.md describes each part.
 """
@@ -22,7 +22,9 @@ from edgediag.pipeline.trend import follow_trend
 from edgediag.signal.simulator import Condition, Machine, Schedule, rough_machine, simulate
 
 RAISED = ("warning", "alarm")
-MACHINES = int(os.environ.get("MACHINES", "12"))
+TINY = "--tiny" in sys.argv
+"""One of each thing, which is just enough to show that it runs."""
+MACHINES = 1 if TINY else int(os.environ.get("MACHINES", "12"))
 SEED = int(os.environ.get("SEED", "100"))
 HOUR_S, RAMP_S = 10, 2
 STOPPED_HOURS = (0, 1, 9, 15, 23)
@@ -32,13 +34,17 @@ def recordings() -> Path:
     return Path(os.environ["EDGEDIAG_RECORDINGS"])
 
 
+def some(things) -> list:
+    return list(things)[: 1 if TINY else None]
+
+
 def periods(states) -> str:
     return ", ".join(f"{len(list(run))} {state}" for state, run in groupby(states))
 
 
 def ims() -> None:
     told = {"rpm": 2000, "orders": "7.09,8.91,4.20,0.443", "unit": "g"}
-    for name, given in (("rpm and orders", told), ("rpm", {"rpm": 2000}), ("nothing", {})):
+    for name, given in some((("rpm and orders", told), ("rpm", {"rpm": 2000}), ("nothing", {}))):
         trend = follow_trend(recordings() / "ims_run_to_failure", Settings.of(**given))
         print(f"IMS, given {name}:")
         runs = groupby(trend.snapshots, lambda each: (each.status.state, each.status.cause))
@@ -47,13 +53,13 @@ def ims() -> None:
 
 
 def femto() -> None:
-    for path in sorted((recordings() / "femto_runs_to_failure").glob("*.npz")):
+    for path in some(sorted((recordings() / "femto_runs_to_failure").glob("*.npz"))):
         run = np.load(path)
         with TemporaryDirectory() as folder:
             for number, snapshot in enumerate(run["milli_g"] / 1000):
                 soundfile.write(f"{folder}/{number}.wav", snapshot, int(run["rate_hz"]), "FLOAT")
             told = {"rpm": float(run["rpm"]), "geometry": "13,3.5,25.6", "unit": "g"}
-            for name, given in (("all", told), ("nothing", {})):
+            for name, given in some((("all", told), ("nothing", {}))):
                 trend = follow_trend(Path(folder), Settings.of(**given))
                 states = (each.status.state for each in trend.snapshots)
                 print(f"FEMTO {path.stem}, given {name}: {periods(states)}")
@@ -79,7 +85,7 @@ def growth() -> None:
     trend = follow_trend(recordings() / "ims_run_to_failure", Settings.of(**told))
     left_s = [(trend.snapshots[-1].time - each.time).total_seconds() for each in trend.snapshots]
     runs = [bounds("IMS", trend, left_s)]
-    for path in sorted((recordings() / "femto_runs_to_failure").glob("*.npz")):
+    for path in some(sorted((recordings() / "femto_runs_to_failure").glob("*.npz"))):
         run = np.load(path)
         with TemporaryDirectory() as folder:
             for at_s, snapshot in zip(run["seconds"], run["milli_g"] / 1000, strict=True):
@@ -101,7 +107,7 @@ def readings(samples, rate_hz, **settings):
 
 
 def plant() -> None:
-    for path in sorted((recordings() / "plant").glob("*.wav")):
+    for path in some(sorted((recordings() / "plant").glob("*.wav"))):
         recording = read(path)
         statuses, last = readings(recording.samples, recording.rate_hz)
         print(f"{path.stem}: {periods(each.state for each in statuses)}; ends {last.state}")
@@ -137,7 +143,7 @@ def healthy_day(machine: Machine, random: np.random.Generator) -> Schedule:
 
 def day() -> None:
     print(f"A healthy day on {MACHINES} rough machines, by the worst state reached:")
-    for rate_hz in (12_000, 500):
+    for rate_hz in (12_000, 500)[TINY:]:
         worst: dict[str, Counter[str]] = {}
         right: Counter[str] = Counter()
         for seed in range(SEED, SEED + MACHINES):
@@ -177,5 +183,5 @@ def wear() -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (ims, femto, growth, plant, day, wear)}
-    for name in sys.argv[1:] or parts:
+    for name in [each for each in sys.argv[1:] if each != "--tiny"] or parts:
         parts[name]()

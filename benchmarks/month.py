@@ -10,6 +10,7 @@ import argparse
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -47,10 +48,11 @@ class Happening:
     seconds: int
 
 
-def plan_month(machine: Machine, on_drive: bool, random: np.random.Generator):
+def plan_month(machine: Machine, on_drive: bool, random: np.random.Generator, tiny: bool):
     """The machine's own schedule, and all that happens in it."""
     kinds = [kind for kind, count in A_MONTH.items() for _ in range(count)]
     kinds += ["speed change"] * SPEED_CHANGES * on_drive
+    kinds = ["twin", "restart"] if tiny else kinds
     now, condition = FIRST_S, Condition(machine.rated_rpm, load=random.uniform(0.3, 1))
     stages, happenings = [(0, condition)], []
     for kind in random.permutation(kinds).tolist():
@@ -93,12 +95,12 @@ def play(monitor: Monitor, samples, plan: Schedule, second: int) -> str:
     return str(monitor.status.state)
 
 
-def one_machine(seed: int) -> dict:
+def one_machine(tiny: bool, seed: int) -> dict:
     random, on_drive = np.random.default_rng(seed), bool(seed % 2)
     machine = rough_machine(random)
     belt = machine.symptoms.belt_drive
     machine = machine.fitted(teeth=23, vanes=7, belt=belt)
-    plan, happenings, condition = plan_month(machine, on_drive, random)
+    plan, happenings, condition = plan_month(machine, on_drive, random, tiny)
     end_s = happenings[-1].start_s + happenings[-1].seconds + AFTER_S
     rated, orders = machine.rated_rpm, machine.bearing.orders
     monitor = Monitor(
@@ -129,7 +131,7 @@ def one_machine(seed: int) -> dict:
             rises[latest.kind, str(standing.cause)] += 1
         stood, latched = bool(standing), latched or any(each.latched for each in monitor.alarms)
     grown = {}
-    for fault in (*FAULTS, *MACHINE_FAULTS):
+    for fault in (*FAULTS, *MACHINE_FAULTS)[: 1 if tiny else None]:
         worn = replace(condition, fault=fault, severity=GROWN)
         growth = Schedule((0, condition), (GROWING_S, worn))
         heir = Monitor(monitor.settings, memory=monitor.memory.to_json())
@@ -146,10 +148,13 @@ def main() -> None:
     parser.add_argument("--machines", type=int, default=8)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, default=None)
+    parser.add_argument("--tiny", action="store_true", help="just enough to show that it runs")
     options = parser.parse_args()
-    seeds, by_kind, grown = range(options.seed, options.seed + options.machines), Counter(), []
+    seeds = range(options.seed, options.seed + (1 if options.tiny else options.machines))
+    by_kind, grown = Counter(), []
     with ProcessPoolExecutor(options.workers) as pool:
-        for seed, result in zip(seeds, pool.map(one_machine, seeds), strict=True):
+        results = pool.map(partial(one_machine, options.tiny), seeds)
+        for seed, result in zip(seeds, results, strict=True):
             missed = [fault for fault, (state, _) in result["grown"].items() if state not in RAISED]
             print(
                 f"Machine {seed}: {result['seconds'] / 3600:.1f} h of signal, "

@@ -34,6 +34,7 @@ TABLES = {
     "lims-mformer-faults": BY_FAULT,
     "lims-mformer-unseen": f"{BY_FAULT} --split specimen",
 }
+TINY_TABLE = " --epochs 1 --windows 10 --seeds 1"
 
 
 def edgediag(command: str, work: Path) -> list[dict[str, Any]]:
@@ -61,9 +62,9 @@ def write_manifests(folder: Path, work: Path) -> None:
             csv.writer(file).writerows([("path", "label", "specimen"), *listed])
 
 
-def table(part: str, work: Path) -> None:
+def table(part: str, work: Path, tiny: bool) -> None:
     """Print a part's scores."""
-    for each in edgediag(f"reproduce {TABLES[part]}", work):
+    for each in edgediag(f"reproduce {TABLES[part]}" + TINY_TABLE * tiny, work):
         network, linear = (each[name] for name in ("accuracy", "linear_accuracy"))
         print(
             f"{part}, {each['recipe']} recipe: {network['mean']:.1%} "
@@ -72,25 +73,26 @@ def table(part: str, work: Path) -> None:
         )
 
 
-def one_model(work: Path) -> None:
+def one_model(work: Path, tiny: bool) -> None:
     """Print the mean recall of an exported model for all noise levels, and its unseen bearings'."""
     recalls: dict[float | None, list[float]] = {}
-    for seed in range(SEEDS):
+    for seed in range(1 if tiny else SEEDS):
         options = f"--scaling level --window {WINDOW} --seed {seed}" + " --no-folds" * bool(seed)
+        options += " --arch wdcnn --epochs 2 --no-folds" * tiny
         for each in edgediag(f"train N15_M01_F10.csv {options} -o {seed}.pt --force", work):
             if each["type"] == "score":
                 print(
                     f"seed {seed}, {each['split']}, SNR {each['snr_db']}: "
                     f"{each['mean_recall']:.1%}, linear {each['linear']['mean_recall']:.1%}"
                 )
-        (exported,) = edgediag(f"export {seed}.pt", work)
+        (exported,) = edgediag(f"export {seed}.pt" + " --precision fp32" * tiny, work)
         print(f"seed {seed}: {exported['int8_layers']} of {exported['quantisable_layers']} in INT8")
         scoring = f"evaluate {seed}.onnx later.csv --snr clean -4 -10 --seed {seed}"
         for each in edgediag(scoring, work):
             recalls.setdefault(each["snr_db"], []).append(each["mean_recall"])
             print(f"seed {seed}, SNR {each['snr_db']}: on the device {each['on_device']}")
     for snr_db, values in recalls.items():
-        mean, deviation = statistics.fmean(values), statistics.stdev(values)
+        mean, deviation = statistics.fmean(values), 0 if tiny else statistics.stdev(values)
         print(f"one model, SNR {snr_db}: {mean:.1%} ± {deviation:.1%}")
 
 
@@ -100,12 +102,13 @@ def main() -> None:
     parser.add_argument("recordings", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(TABLES)} and one-model")
     parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--tiny", action="store_true", help="just enough to show that it runs")
     options = parser.parse_intermixed_args()
     work = options.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     write_manifests(options.recordings.resolve() / "paderborn", work)
     for part in options.parts or [*TABLES, "one-model"]:
-        one_model(work) if part == "one-model" else table(part, work)
+        one_model(work, options.tiny) if part == "one-model" else table(part, work, options.tiny)
 
 
 if __name__ == "__main__":

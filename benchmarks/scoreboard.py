@@ -49,7 +49,10 @@ def score_rig(options: argparse.Namespace, rig: str) -> dict:
     if not options.shipped:
         scorer.SCORER = options.work / f"without-{rig}.onnx"
     answers = defaultdict(list)
-    for record in filter(lambda each: each.diagnosable, list_records(options.recordings, rig)):
+    records = [each for each in list_records(options.recordings, rig) if each.diagnosable]
+    for record in (
+        {each.bearing_label: each for each in records}.values() if options.tiny else records
+    ):
         for told, most_hz in TRIALS:
             if ("designation" in told and not record.designation) or (
                 options.quick and told != ALL
@@ -92,6 +95,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("build/builtin"))
     parser.add_argument("--shipped", action="store_true", help="score the shipped scorer instead")
     parser.add_argument("--quick", action="store_true", help="only told the speed and the bearing")
+    parser.add_argument("--tiny", action="store_true", help="one record of each class")
     options = parser.parse_args()
     recipe = Recipe(options.recordings, options.work)
     for rig in () if options.shipped else RIGS:

@@ -59,13 +59,13 @@ def configure(folder, case, number, ports):
     (folder / "plant.toml").write_text("\n".join(lines))
 
 
-def measure(folder, case, reloads):
+def measure(folder, case, reloads, tiny):
     """The megabytes in use after the first few reloads, and after the rest."""
 
     def wait_for(kind):
         next(line for line in service.stdout if json.loads(line)["type"] == kind)
 
-    ports, memory = free_ports(6), []
+    ports, memory, settling = free_ports(6), [], 1 if tiny else SETTLING_RELOADS
     for name in ("0.wav", "1.wav"):
         samples = simulate(Condition(1800), rate_hz=12_000, seconds=20).tolist() * 10
         soundfile.write(folder / name, samples, 12_000, "FLOAT")
@@ -74,12 +74,12 @@ def measure(folder, case, reloads):
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as service:
         try:
             wait_for("state")
-            time.sleep(10)  # The longest spectra need several seconds of signal.
-            for number in range(1, SETTLING_RELOADS + reloads + 1):
+            time.sleep(0 if tiny else 10)  # The longest spectra need several seconds of signal.
+            for number in range(1, settling + reloads + 1):
                 configure(folder, case, number, ports)
                 service.send_signal(signal.SIGHUP)
                 wait_for("reload")
-                if number in (SETTLING_RELOADS, SETTLING_RELOADS + reloads):
+                if number in (settling, settling + reloads):
                     status = Path(f"/proc/{service.pid}/status").read_text()
                     memory.append(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024 / 1e6)
         finally:
@@ -92,13 +92,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", action="append", choices=CASES, help="default: all")
     parser.add_argument("--reloads", type=int, default=300)
+    parser.add_argument("--tiny", action="store_true", help="just enough to show that it runs")
     arguments, growths = parser.parse_args(), []
+    reloads = 1 if arguments.tiny else arguments.reloads
     for case in arguments.case or CASES:
         with tempfile.TemporaryDirectory() as scratch:
-            before, after = measure(Path(scratch), case, arguments.reloads)
+            before, after = measure(Path(scratch), case, reloads, arguments.tiny)
         print(f"{case}: {before:.1f} MB, then {after:.1f} MB", flush=True)
         growths.append(after - before)
-    sys.exit(max(growths) > MAX_GROWTH_MEGABYTES)
+    sys.exit(max(growths) > MAX_GROWTH_MEGABYTES and not arguments.tiny)
 
 
 if __name__ == "__main__":

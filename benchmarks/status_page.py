@@ -3,6 +3,7 @@
 Given a path, such as docs/status-page.png, it instead saves a picture of the demo there.
 """
 
+import argparse
 import io
 import shutil
 import subprocess
@@ -33,16 +34,16 @@ ADDRESSES = ("/", "/overview.json", "/point?name=0", "/point?name=0&span=month")
 DEMO_PORT, PICTURE_HEIGHT = 8765, 1100
 
 
-def filled_hub(folder: Path) -> LiveHub:
+def filled_hub(folder: Path, minutes: int) -> LiveHub:
     clock, now = Clock(), time.time()
     store = Store(folder, clock)
     log = EventLog(store, clock)
     levels = {"rms": 0.1, "peak": 0.4, "kurtosis": 3.0, "velocity_mm_s": 1.0, "rise_db": 0.5}
     axes = tuple(Figures(channel=name, unit="g", **levels) for name in "xyz")
     figures = {"leading": axes[0], "axes": axes}
-    for minute in range(MINUTES):
+    for minute in range(minutes):
         store.add_trend(
-            TrendRow(point="0", time=now - 60 * (MINUTES - minute), state="ok", **figures)
+            TrendRow(point="0", time=now - 60 * (minutes - minute), state="ok", **figures)
         )
         if minute % 10_000 == 0:
             store.commit().result()
@@ -50,7 +51,7 @@ def filled_hub(folder: Path) -> LiveHub:
         log.add("state", "As usual.", point=str(number % POINTS), state="ok")
     store.close()
     log.show()
-    hub = LiveHub("plant", store, Troubles(log), clock)
+    hub = LiveHub("plant", store, Troubles(log), clock, config_path=None)
     signal = simulate(Condition(1800, "outer_race"), rate_hz=12_000, seconds=8)
     analysis = analyze(signal, rate=12_000, rpm=1800, bearing=6205, unit="g")
     run = LastRun(time=now, axes=analysis.figures, examination=analysis.examination)
@@ -60,15 +61,17 @@ def filled_hub(folder: Path) -> LiveHub:
     return hub
 
 
-def main() -> None:
+def measure(minutes: int) -> None:
     with TemporaryDirectory() as folder:
-        hub = filled_hub(Path(folder))
+        hub = filled_hub(Path(folder), minutes)
         client = create_app(hub, local_name=None).test_client()
         for address in ADDRESSES:
             costs_ms = []
             for _ in range(REPEATS):
                 began_s = time.process_time()
-                size = len(client.get(address).data)
+                response = client.get(address)
+                assert response.status_code == 200, address
+                size = len(response.data)
                 costs_ms.append(1000 * (time.process_time() - began_s))
             first, usual = costs_ms[0], median(costs_ms)
             print(f"{address:26} {size / 1000:3.0f} kB  first {first:4.0f} ms  then {usual:.1f} ms")
@@ -108,7 +111,8 @@ def save_picture(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        save_picture(Path(sys.argv[1]))
-    else:
-        main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("picture", nargs="?", type=Path)
+    parser.add_argument("--minutes", type=int, default=MINUTES, help="of history")
+    options = parser.parse_args()
+    save_picture(options.picture) if options.picture else measure(options.minutes)
