@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
@@ -13,18 +13,18 @@ from torch import Tensor, nn
 
 from edgediag.arrays import Float32Array
 from edgediag.atomic import replacing
-from edgediag.errors import ModelError
+from edgediag.errors import MissingDependencyError, ModelError, needs_extra
 from edgediag.inference.card import Provenance
 from edgediag.inference.familiar import Familiar, Level
 from edgediag.inference.novelty import NoveltyCheck
 from edgediag_export.datasets.windows import LabelledWindows
 from edgediag_export.models import build_network
 from edgediag_export.models.standardise import scale_of, standardise
-from edgediag_export.onnx.agreement import runner
-from edgediag_export.onnx.candidate import Predictor
-from edgediag_export.onnx.stored_graph import with_weights
 from edgediag_export.training.familiarity import learn_familiar
 from edgediag_export.training.fitting import Epoch, best_device, logits_of
+
+if TYPE_CHECKING:
+    from edgediag_export.onnx.candidate import Predictor
 
 FORMAT_KEY = "edgediag_checkpoint"
 FORMAT_VERSION = 3
@@ -96,13 +96,22 @@ class Checkpoint:
         network.load_state_dict(self.state_dict)
         return network.eval()
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> "Predictor":
         """From raw windows to probabilities, whoever's network it is."""
         if self.graph:
-            return runner(with_weights(self.graph, self.state_dict))
+            return graph_predictor(self.graph, self.state_dict)
         network = self.network().to(best_device())
         scale = scale_of(self.level)
         return lambda windows: logits_of(network, windows, scale).softmax(1).numpy()
+
+
+def graph_predictor(graph: bytes, state_dict: dict[str, Tensor]) -> "Predictor":
+    """Only a user's own network needs onnx, which takes most of a second to load."""
+    with needs_extra("train"):
+        from edgediag_export.onnx.agreement import runner
+        from edgediag_export.onnx.stored_graph import with_weights
+
+    return runner(with_weights(graph, state_dict))
 
 
 class _Header(msgspec.Struct):
@@ -178,7 +187,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
                 f"up to format {FORMAT_VERSION}. Upgrade edgediag."
             )
         return _validated(stored)
-    except ModelError:
+    except (ModelError, MissingDependencyError):
         raise
     except Exception as error:  # Those of protobuf and onnxruntime have no narrower base.
         cause = str(error).partition("\n")[0]

@@ -12,7 +12,7 @@ from msgspec import structs
 from threadpoolctl import threadpool_limits
 from torch import nn
 
-from edgediag.errors import ModelError
+from edgediag.errors import ModelError, needs_extra
 from edgediag.inference.card import Provenance, Score
 from edgediag.spreading.capacity import Load
 from edgediag.spreading.spread import spread
@@ -22,11 +22,9 @@ from edgediag_export.datasets.splits import Split, specimen_folds, split_by_time
 from edgediag_export.datasets.windows import CutRecording, LabelledWindows, gather, joined
 from edgediag_export.models.own import Builder, Design, blamed, design_of
 from edgediag_export.models.standardise import scale_of
-from edgediag_export.onnx.agreement import runner
-from edgediag_export.onnx.stored_graph import stored_graph, with_weights
 from edgediag_export.training import fine_tuning
 from edgediag_export.training.batches import WindowSampler, augmented, training_batches
-from edgediag_export.training.checkpoint import Checkpoint
+from edgediag_export.training.checkpoint import Checkpoint, graph_predictor
 from edgediag_export.training.corpus import Corpus
 from edgediag_export.training.evaluation import Answers, Scorer, answer, scorer_of
 from edgediag_export.training.familiarity import familiar_of
@@ -275,9 +273,12 @@ def _improvements(
         split = fine_tuning.with_rehearsal(start, split)
     graph, scale = None, scale_of(level)
     if design.own:
+        with needs_extra("train"):
+            from edgediag_export.onnx.stored_graph import stored_graph
+
         with blamed(f"{design.name} cannot be exported to ONNX, so it was not trained"):
             graph = stored_graph(network, *shape, scale)
-            runner(with_weights(graph, network.state_dict()))
+            graph_predictor(graph, network.state_dict())
     network.to(best_device())
     calibration = WindowSampler(split.training, corpus.window, rng).draw(_CALIBRATION_WINDOWS)
     check = check.balanced(_CHECK_WINDOWS)
