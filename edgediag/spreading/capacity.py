@@ -12,10 +12,11 @@ from edgediag.errors import UsageError
 
 CORES_VARIABLE = "EDGEDIAG_CORES"
 # A worker must be started, and then has to warm its caches and copy the pages that it changes.
-_LEAST_WORK_S = 0.15
+_LEAST_WORK_S = 0.1
 _SHARE_OF_FREE_MEMORY = 0.5
 
-_FILE_S, _FILE_BYTES_A_SECOND = 0.01, 10e6
+# Those of the quickest work on a file, which is a network's.
+_FILE_S, _FILE_BYTES_A_SECOND = 0.002, 25e6
 _READER_BYTES, _BYTES_A_FILE_BYTE = 64e6, 4
 
 

@@ -1,5 +1,6 @@
 """A forked process that takes the numbers of jobs from a pipe, and sends back what they give."""
 
+import gc
 import logging
 import os
 import pickle
@@ -67,6 +68,7 @@ def _live(task: Task, tickets: int, link: Connection, parents_ends: list[int]) -
     """Never returns into the parent's code. Ctrl-C and SIGTERM stay blocked: they are for it."""
     try:
         try:
+            gc.freeze()  # A search of the parent's objects would copy their pages.
             for descriptor in parents_ends:
                 os.close(descriptor)
             signal.signal(signal.SIGUSR1, signal.default_int_handler)

@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 from edgediag.signal.simulator import Condition, simulate
-from edgediag.spreading.capacity import Load
+from edgediag.spreading.capacity import CORES_VARIABLE, Load
 from support.commands import EDGEDIAG, events
 from support.models import LABELS, signal_of, write_model
 from support.processes import members_of, on_cores
@@ -55,12 +55,14 @@ def route(tmp_path_factory):
         point, day = folder / "abc"[seed // 8], 1 + seed % 8
         point.mkdir(exist_ok=True)
         condition = Condition(1800, "outer_race" if seed > 21 else "healthy")
-        samples = simulate(condition, seconds=1, seed=seed)
+        samples = simulate(condition, seconds=2, seed=seed)
         soundfile.write(point / f"2024-03-0{day}.wav", samples, 12000, "DOUBLE")
     (folder / "a/2024-03-04.wav").write_text("cut short")
     soundfile.write(folder / "a/2024-03-05.wav", samples.repeat(2), 24000, "DOUBLE")
     (folder / "b/2024-03-08.wav").rename(folder / "b/spare.wav")
-    assert Load.of_files(folder.glob("*/*")).seconds > 0.3
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(CORES_VARIABLE, "3")
+        assert Load.of_files(folder.glob("*/*")).workers() > 1
     return folder
 
 
