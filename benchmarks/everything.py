@@ -24,7 +24,7 @@ from processes import Cost, cost_of
 
 PROJECT = Path(__file__).resolve().parents[1]
 RELEASE = "a590db5"
-MOST_TURNS, TURNS_WITHIN_S = 5, 2.5
+MOST_TURNS, TURNS_WITHIN_S = 5, 2
 FIGURES = {"Processor s": ".2f", "Wall s": ".2f", "Peak MB": ".0f"}
 
 

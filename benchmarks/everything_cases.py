@@ -97,7 +97,7 @@ def cases(size: str) -> Iterator[Case]:
     scored = Input("dataset", (scored_s,))
     given = f"27 recordings of {scored_s} s, 2 noise levels"
     yield command("evaluate", given, "evaluate", model, scored, "--snr clean -4")
-    runs, epochs = sized((2, 1), (1, 2), (4, 10))
+    runs, epochs = sized((2, 1), (1, 2), (4, 6))
     study = f"lims-mformer-table-5 --windows {sized(10, 100, 100)} --seeds {runs} --epochs {epochs}"
     given = f"{runs} of {epochs} epochs"
     yield command("reproduce", given, f"reproduce {study} --data", learned)

@@ -27,6 +27,8 @@ def training_load(
     networks: Sequence[nn.Module], batch_shape: Sequence[int], steps: int, data_bytes: int
 ) -> Load:
     """For `steps` in all. The networks are run once, so give some that are not needed again."""
+    # The first optimiser takes a second to load more of torch, which the workers can then share.
+    torch.optim.AdamW(networks[0].parameters())
     largest = max(_network_bytes(each, batch_shape) for each in networks)
     return Load(steps * _STEP_S, _TORCH_BYTES + largest + _COPIES_OF_DATA * data_bytes)
 
