@@ -31,7 +31,7 @@ def progress(things: str, *, as_json: bool) -> Iterator[Callable[[int, int], Non
         made = Progress(
             *columns, console=Console(soft_wrap=True), auto_refresh=False, transient=True
         )
-        made.add_task(things.capitalize())
+        made.add_task(things.capitalize(), total=None)
         return stack.enter_context(made)
 
     def advance(done: int, total: int) -> None:
