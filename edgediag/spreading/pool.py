@@ -8,15 +8,16 @@ import io
 import logging
 import os
 import pickle
+import select
 import signal
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from multiprocessing.connection import wait
 from typing import Any
 
 from edgediag.errors import WorkerError
 from edgediag.spreading.capacity import CORES_VARIABLE
+from edgediag.spreading.link import receive
 from edgediag.spreading.worker import TICKET_BYTES, Kind, Message, Task, Worker
 
 # The tickets of so many fit the smallest pipe.
@@ -82,15 +83,18 @@ class Pool:
                 yield pickle.load(stream)
 
     def _receive(self, due: int) -> None:
-        """Once much is held, those that are ahead are left to wait at their full pipes."""
+        """Once much is held, those that are ahead are left to wait at their full sockets."""
         if not self._workers:
             raise next(reversed(self._deaths.values()))
         has_room = self._held_bytes < _MOST_HELD_BYTES
-        heeded = [each for each in self._workers if has_room or (each.job or 0) <= due]
-        ready = wait([each.link for each in heeded])
-        for worker in (each for each in heeded if each.link in ready):
+        heeded = select.poll()
+        for worker in self._workers:
+            if has_room or (worker.job or 0) <= due:
+                heeded.register(worker.link, select.POLLIN)
+        ready = dict(heeded.poll())
+        for worker in [each for each in self._workers if each.link.fileno() in ready]:
             try:
-                received = worker.link.recv_bytes()
+                received = receive(worker.link)
             except (EOFError, OSError):
                 self._bury(worker)
                 continue

@@ -13,8 +13,10 @@ import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum, auto
-from multiprocessing.connection import Connection, Pipe
+from socket import socket, socketpair
 from typing import Any
+
+from edgediag.spreading.link import send
 
 TICKET_BYTES = 4
 _SEND_EVERY_S = 0.05
@@ -44,7 +46,9 @@ class Worker:
 
     def __init__(self, task: Task, tickets: int, parents_ends: Iterable[int]) -> None:
         self.job: int | None = None
-        self.link, theirs = Pipe(duplex=False)
+        self.link, theirs = socketpair()
+        for end in self.link, theirs:
+            end.settimeout(None)  # Whatever default the program has set.
         _flush_streams()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         try:
@@ -64,7 +68,7 @@ class Worker:
         return os.waitstatus_to_exitcode(status)
 
 
-def _live(task: Task, tickets: int, link: Connection, parents_ends: list[int]) -> None:
+def _live(task: Task, tickets: int, link: socket, parents_ends: list[int]) -> None:
     """Never returns into the parent's code. Ctrl-C and SIGTERM stay blocked: they are for it."""
     try:
         try:
@@ -76,14 +80,14 @@ def _live(task: Task, tickets: int, link: Connection, parents_ends: list[int]) -
             outbox, log = _Outbox(link), logging.getLogger("edgediag")
             log.handlers, log.propagate = [outbox], False
             while ticket := os.read(tickets, TICKET_BYTES):
-                link.send_bytes(ticket)
+                send(link, ticket)
                 try:
                     outbox.add(Kind.RESULT, task(int.from_bytes(ticket), outbox.tell))
                 except (Exception, SystemExit) as error:
                     outbox.add(Kind.ERROR, _portable(error))
                 _flush_streams()
                 outbox.send()
-                link.send_bytes(b"")
+                send(link)
         finally:
             os._exit(1)
     finally:  # The one interruption may come within the other.
@@ -103,7 +107,7 @@ def _stop_when_dismissed(tickets: int) -> None:
 class _Outbox(logging.Handler):
     """Sends in batches, since waking the parent takes longer than classifying a window."""
 
-    def __init__(self, link: Connection) -> None:
+    def __init__(self, link: socket) -> None:
         super().__init__()
         self._link, self._sent_s = link, time.monotonic()
         self._batch: list[bytes] = []
@@ -121,7 +125,7 @@ class _Outbox(logging.Handler):
         self._batch.append(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
 
     def send(self) -> None:
-        self._link.send_bytes(b"".join(self._batch))
+        send(self._link, *self._batch)
         self._batch, self._sent_s = [], time.monotonic()
 
 
