@@ -56,3 +56,26 @@ def replacing(path: Path) -> Iterator[Path]:
             with suppress(PermissionError):
                 shutil.copymode(path, scratch)
         scratch.replace(path)
+
+
+def check_folder(folder: Path) -> None:
+    """As `check_writable`, for a folder of files that may have to be made."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Give the name of a folder to write in.")
+    holder = folder if folder.exists() else folder.parent
+    if not holder.is_dir():
+        raise UsageError(f"Cannot write {folder}: there is no folder {holder}.")
+    if not os.access(holder, os.W_OK):
+        raise UsageError(f"Cannot write {folder}: no permission to write in {holder}.")
+
+
+@contextmanager
+def replacing_files(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into `folder` once the block has succeeded."""
+    check_folder(folder)
+    holder = folder if folder.exists() else folder.parent
+    with TemporaryDirectory(prefix=".edgediag-", dir=holder) as scratch:
+        yield Path(scratch)
+        folder.mkdir(exist_ok=True)
+        for each in Path(scratch).iterdir():
+            each.replace(folder / each.name)

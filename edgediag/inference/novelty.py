@@ -21,7 +21,7 @@ _WHITE_DEVIATIONS_ALONE = 3.5
 _MOSTLY_LINES_DB = -15.0
 # Between a square wave's 1 and a sine's 1.5. Vibration has more than either.
 _SQUARE_KURTOSIS = 1.3
-_PATTERN_SNRS_DB = (math.inf, 5, -5)
+PATTERN_SNRS_DB = (math.inf, 5, -5)
 _LEANING_DEVIATIONS = 3.3
 # A correlation that vouches for a window at a new speed. Few bands reach it by chance.
 _SAME_MACHINE = 0.45
@@ -47,13 +47,18 @@ def _is_square(samples: Float32Array) -> bool:
     return bool(np.any(np.square(squares).mean(1) < _SQUARE_KURTOSIS * squares.mean(1) ** 2))
 
 
+def same_machine_likeness(meter: ShapeMeter) -> float:
+    """The likeness that vouches for a window at a new speed."""
+    return max(_SAME_MACHINE, _CHANCE_DEVIATIONS / math.sqrt(meter.fine_bands))
+
+
 class Patterns:
     """A few typical fine spectra, in which a machine's resonances show."""
 
     def __init__(self, patterns_db: Float64Array, meter: ShapeMeter) -> None:
         self._meter = meter
         self._peaks = meter.pattern(
-            np.concatenate([under_noise(patterns_db, snr_db) for snr_db in _PATTERN_SNRS_DB])
+            np.concatenate([under_noise(patterns_db, snr_db) for snr_db in PATTERN_SNRS_DB])
         )
         self._faint = shares_under_noise(patterns_db, SNRS_DB[-1])
 
@@ -86,7 +91,7 @@ class _Region:
         # |x - c|² is |x|² - 2c·x + |c|²: one product for all the centres.
         self._weights, self._offsets = -2 * centres, np.square(centres).sum(1)
         self._limits = np.square(neighbourhood.radii_db) * size
-        self._same_machine = max(_SAME_MACHINE, _CHANCE_DEVIATIONS / math.sqrt(meter.fine_bands))
+        self._same_machine = same_machine_likeness(meter)
         self._patterns = None
         self.has_patterns = bool(len(patterns))
         if self.has_patterns:

@@ -54,11 +54,12 @@ class ShapeMeter:
     """Measures `[channels, window]` samples."""
 
     def __init__(self, window: int, filled_share: float) -> None:
-        bins = int(_BANDWIDTH * window)
+        self.bins = bins = int(_BANDWIDTH * window)
         self._coarse, self._fine = _Bands(bins, _MOST_BANDS), _Bands(bins, _MOST_FINE_BANDS)
         self.bands, self.fine_bands = self._coarse.count, self._fine.count
         self._filled_bins = max(int(filled_share * bins), 2)
         self._filled_bands = max(int(filled_share * self.bands), 1)
+        self.filled_bins, self.filled_bands = self._filled_bins, self._filled_bands
         # Tapered at the ends only, so that an impact counts wherever it falls.
         from_end = np.minimum(np.arange(window), np.arange(window)[::-1]) + 0.5
         self._taper = np.sin(np.pi / 2 * np.minimum(from_end / (_TAPERED_SHARE * window), 1)) ** 2
@@ -84,6 +85,10 @@ class ShapeMeter:
         peaks = fine_db @ self._peaks
         unit: Float64Array = peaks / np.sqrt(np.square(peaks).sum(-1, keepdims=True) + _TINY)
         return unit
+
+    def peaks_size(self, fine_db: Float64Array) -> Float64Array:
+        """What `pattern` divides the peaks of each spectrum by."""
+        return np.array(np.linalg.norm(fine_db @ self._peaks, axis=-1))
 
     def white_channels(self, shape: Shape, deviations: float) -> list[int]:
         """Those whose bands differ from those of white noise by no more than so many deviations."""

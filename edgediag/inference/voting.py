@@ -120,12 +120,17 @@ _NO_MAJORITY = unknown("no_majority", "The windows do not agree on one class.")
 _GAPS = unknown("gaps", "Gaps broke up most of the signal. Check the link.")
 
 
+def votes_kept(hop_s: float) -> int:
+    """How many windows the live verdict is of."""
+    return max(math.ceil(HORIZON_S / hop_s), _MIN_HORIZON_WINDOWS)
+
+
 class Smoother:
     """Votes over the last second for the live verdict, and over everything for the summary."""
 
     def __init__(self, hop_s: float, classes: Classes = BUILT_IN) -> None:
         self._classes = classes
-        self._horizon = max(math.ceil(HORIZON_S / hop_s), _MIN_HORIZON_WINDOWS)
+        self._horizon = votes_kept(hop_s)
         self._recent: deque[Verdict] = deque()
         self._recent_votes: Counter[Verdict] = Counter()
         self._votes: Counter[Verdict] = Counter()

@@ -96,7 +96,7 @@ def _gate(builder, source, channels, kind):
     return builder.op("Mul", source, weights)
 
 
-def _add_block(draw, builder, x, channels, steps, widen, gates):
+def _add_block(draw, builder, x, channels, steps, widen, gates, widths=_WIDTHS):
     """One block with any choice of its parts, and its channels and steps."""
     form = draw(st.sampled_from(["dense", "depthwise", "separable", "ghost"]))
     residual = draw(st.sampled_from([None, None, "plain", *gates]))
@@ -104,7 +104,7 @@ def _add_block(draw, builder, x, channels, steps, widen, gates):
     if form != "depthwise":
         taps, outputs = (
             draw(st.sampled_from([1, 1, 2, 3, 7, 16])),
-            draw(st.just(channels) | _WIDTHS),
+            draw(st.just(channels) | widths),
         )
         geometry, steps = _geometry(draw, steps, taps, residual)
         x = builder.activate(builder.conv(x, channels, outputs, taps, **geometry), draw(_SLOPES))
@@ -153,9 +153,13 @@ def chain_graphs(draw):
     def widen(source, inputs, outputs):
         return builder.conv(source, inputs, outputs, 1)
 
+    # A single channel's ghost is no depthwise convolution, so it would not be a block.
+    widths = _WIDTHS.filter(lambda each: each > 1)
+    if channels == 1:
+        x, channels = builder.conv(x, 1, 4, 5, dilation=draw(st.integers(1, 3))), 4
     for _ in range(draw(st.integers(1, 3))):
         gates = [] if x == "samples" else ["attention"]
-        x, channels, steps = _add_block(draw, builder, x, channels, steps, widen, gates)
+        x, channels, steps = _add_block(draw, builder, x, channels, steps, widen, gates, widths)
     if draw(st.booleans()):
         x = builder.activate(builder.norm(x, channels), 0.25)
     is_flat = channels * steps < 2000 and draw(st.booleans())

@@ -1,5 +1,6 @@
 """`edgediag export`."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +10,28 @@ import typer
 from edgediag.cli.options import ChannelOption, ForceOption, HealthyOption, JsonOption
 from edgediag.errors import ModelError, UsageError, needs_extra
 
+_BYTES = {"": 1, "k": 1000, "ki": 1 << 10, "m": 1_000_000, "mi": 1 << 20}
+
 
 class Precision(StrEnum):
     INT8 = "int8"
     FP32 = "fp32"
+
+
+class Target(StrEnum):
+    ONNX = "onnx"
+    C = "c"
+
+
+def _in_bytes(size: str | None, setting: str) -> int | None:
+    if size is None:
+        return None
+    found = re.fullmatch(r"\s*(\d{1,12}(?:\.\d+)?)\s*(ki?|mi?|)b?\s*", size.lower())
+    if not found:
+        raise UsageError(
+            f"{size!r} is no size. Give one such as 48kB, 64KiB or 20000.", setting=setting
+        )
+    return int(float(found[1]) * _BYTES[found[2]])
 
 
 def command(
@@ -25,8 +44,20 @@ def command(
     output: Annotated[
         Path | None,
         typer.Option(
-            "-o", "--output", metavar="FILE.onnx", help="Default: MODEL's name, ending in .onnx."
+            "-o",
+            "--output",
+            metavar="PATH",
+            help="Default: MODEL's name, ending in .onnx. For C, a folder ending in -c.",
         ),
+    ] = None,
+    target: Annotated[
+        Target, typer.Option(case_sensitive=False, help="c writes a library for a microcontroller.")
+    ] = Target.ONNX,
+    ram: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="For C: the most RAM to use, such as 48kB.")
+    ] = None,
+    flash: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="For C: the most flash to use.")
     ] = None,
     precision: Annotated[Precision, typer.Option(case_sensitive=False)] = Precision.INT8,
     arch: Annotated[
@@ -67,13 +98,14 @@ def command(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write one checked ONNX file for the device. A checkpoint needs no options."""
+    """Write one checked ONNX file for the device, or C. A checkpoint needs no options."""
     from edgediag.atomic import check_replaceable
     from edgediag.cli.output import print_note
     from edgediag.signal.rates import check_rate
 
     with needs_extra("train"):
-        from edgediag.cli.export_view import show_export
+        from edgediag.cli.export_view import show_c_export, show_export
+        from edgediag_export.c.exporter import check_destination, export_c
         from edgediag_export.models.standardise import Scaling
         from edgediag_export.onnx.exporter import export_model, is_exported
         from edgediag_export.onnx.loading import Description, load_candidate
@@ -85,11 +117,20 @@ def command(
         raise UsageError(f"Choose from {', '.join(Scaling)}, not {scaling!r}.", setting="scaling")
     if not model.is_file():
         raise ModelError(f"There is no file {model}. Make a checkpoint with `edgediag train`.")
-    is_onnx = model.suffix.lower() == ".onnx"
-    path = output or model.with_suffix(".edgediag.onnx" if is_onnx else ".onnx")
-    if path.suffix.lower() != ".onnx" or (path.exists() and path.samefile(model)):
-        raise UsageError(f"Will not write {path}. Give -o a new name that ends in .onnx.")
-    check_replaceable(path, force=force, can_be_made_again=is_exported)
+    most_ram, most_flash = _in_bytes(ram, "ram"), _in_bytes(flash, "flash")
+    if target is Target.C:
+        if precision is not Precision.INT8:
+            raise UsageError("The C is always in INT8. Leave this out.", setting="precision")
+        path = output or model.with_name(f"{model.stem}-c")
+        check_destination(path, force=force)
+    else:
+        if (ram, flash) != (None, None):
+            raise UsageError("These are only for --target c.", setting=("ram", "flash"))
+        is_onnx = model.suffix.lower() == ".onnx"
+        path = output or model.with_suffix(".edgediag.onnx" if is_onnx else ".onnx")
+        if path.suffix.lower() != ".onnx" or (path.exists() and path.samefile(model)):
+            raise UsageError(f"Will not write {path}. Give -o a new name that ends in .onnx.")
+        check_replaceable(path, force=force, can_be_made_again=is_exported)
     description = Description(
         arch=arch,
         labels=None if labels is None else tuple(each.strip() for each in labels.split(",")),
@@ -101,6 +142,12 @@ def command(
         healthy=tuple(healthy) if healthy else None,
     )
     candidate = load_candidate(model, description, print_note)
+    if target is Target.C:
+        in_c = export_c(
+            candidate, path, most_ram=most_ram, most_flash=most_flash, report=print_note
+        )
+        show_c_export(in_c, path, candidate, as_json)
+        return
     exported = export_model(candidate, path, precision.value, print_note)
     if exported.card.precision != precision.value:
         cause = (

@@ -47,32 +47,31 @@ INLINE Floats floats_at_most(Floats values, Floats limit) {
 }
 INLINE Ints ints_round(Floats values) { return vcvtnq_s32_f32(values); }
 
-/* The codes less `offset` in 16 bits, not yet held to a byte. A negative float gives the lowest. */
-INLINE void wide_codes(const Floats values[CODES_A_WORD], int offset, int16x8_t pairs[2]) {
-    uint16x4_t firsts[2];
-    EACH(pair, 2) firsts[pair] = vqshrun_n_s32((Ints)values[2 * pair], CODE_SHIFT);
+/* The bits above CODE_SHIFT. Those of the highest code are the most that a half-word holds. */
+INLINE void top_bits(const Floats values[CODES_A_WORD], int16x8_t pairs[2]) {
+    int16x4_t firsts[2];
+    EACH(pair, 2) firsts[pair] = vqshrn_n_s32((Ints)values[2 * pair], CODE_SHIFT);
     EACH(pair, 2)
-        pairs[pair] =
-            (int16x8_t)vqshrun_high_n_s32(firsts[pair], (Ints)values[2 * pair + 1], CODE_SHIFT);
-    EACH(pair, 2)
-        pairs[pair] = (int16x8_t)((uint16x8_t)pairs[pair] - (uint16_t)(LOWEST_CODE_BITS + offset));
+        pairs[pair] = vqshrn_high_n_s32(firsts[pair], (Ints)values[2 * pair + 1], CODE_SHIFT);
 }
 
 INLINE Ints codes_in_order(const Floats values[CODES_A_WORD]) {
     int16x8_t pairs[2];
-    wide_codes(values, CODE_OFFSET, pairs);
+    top_bits(values, pairs);
+    EACH(pair, 2)
+        pairs[pair] = vqsubq_s16(pairs[pair], vdupq_n_s16(LOWEST_CODE_BITS + CODE_OFFSET));
     return (Ints)vqmovn_high_s16(vqmovn_s16(pairs[0]), pairs[1]);
 }
 
 INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODES_A_WORD],
                         int count, ptrdiff_t width) {
     int16x8_t pairs[2];
-    uint32x2_t words[2];
-    wide_codes(values, 0, pairs);
-    EACH(pair, 2) words[pair] = (uint32x2_t)vqmovun_s16(pairs[pair]);
+    top_bits(values, pairs);
+    EACH(pair, 2) pairs[pair] = vmaxq_s16(pairs[pair], vdupq_n_s16(LOWEST_CODE_BITS));
+    const uint32x4_t words = (uint32x4_t)vuzp1q_u8((uint8x16_t)pairs[0], (uint8x16_t)pairs[1]);
     EACH(row, count) {
         HIDE(to);
-        *(Unaligned *)to = words[row / 2][row % 2];
+        *(Unaligned *)to = words[row];
         to += spacing;
     }
 }

@@ -71,6 +71,16 @@ class Agreement:
         )
 
 
+def describe_failure(agreements: Sequence[Agreement]) -> str:
+    """In words, the first that does not pass."""
+    worst = next(each for each in agreements if not each.passes)
+    level = "clean" if worst.limit.snr_db is None else f"{worst.limit.snr_db:g} dB"
+    return (
+        f"{worst.agreement:.1%} agreement on {level} windows, {worst.shift:.1%} of the probability "
+        f"moved, accuracy {worst.original_accuracy:.1%} to {worst.accuracy:.1%}"
+    )
+
+
 def runner(model: onnx.ModelProto, kernel_path: str | None = None) -> Predictor:
     """The model on onnxruntime, a window at a time as on the device."""
     session = open_session(model.SerializeToString(), kernel_path=kernel_path)

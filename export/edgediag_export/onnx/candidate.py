@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array
 from edgediag.inference.card import Card
+from edgediag_export.datasets.noise import add_noise
+
+_CALIBRATION_SNR_DB = (-10, 10)
 
 Predictor = Callable[[Float32Array], Float32Array]
 """From `[n, channels, window]` samples to `[n, classes]` probabilities."""
@@ -29,6 +32,12 @@ class Candidate:
     check_labels: NDArray[np.int64]
     scaling: str = "standardise"
     """What the graph does to a window first."""
+
+    def calibration_with_noise(self) -> Float32Array:
+        """The calibration windows, and a copy of each under some noise."""
+        rng = np.random.default_rng(1)
+        snr_db = rng.uniform(*_CALIBRATION_SNR_DB, len(self.calibration))
+        return np.concatenate([self.calibration, add_noise(self.calibration, snr_db, rng)])
 
     @cached_property
     def clean_answers(self) -> Float32Array:

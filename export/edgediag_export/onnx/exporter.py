@@ -5,29 +5,31 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from threadpoolctl import threadpool_limits
 
-from edgediag.arrays import Float32Array
 from edgediag.atomic import check_writable, replacing
 from edgediag.errors import ModelError
 from edgediag.inference.card import METADATA_KEY, Card, Precision
 from edgediag.inference.classifier import Classifier
 from edgediag.inference.kernels import choose_kernels
-from edgediag_export.datasets.noise import add_noise
-from edgediag_export.onnx.agreement import Agreement, Gate, probability_shift, runner
+from edgediag_export.onnx.agreement import (
+    Agreement,
+    Gate,
+    describe_failure,
+    probability_shift,
+    runner,
+)
 from edgediag_export.onnx.block_call import DOMAIN, Plan
 from edgediag_export.onnx.blocks import Block, Convolution
 from edgediag_export.onnx.candidate import Candidate, Predictor
 from edgediag_export.onnx.graph import Graph
 from edgediag_export.onnx.lowering import lower
 from edgediag_export.onnx.matching import find_blocks
-from edgediag_export.onnx.quantisation import calibrate, worth_quantising
+from edgediag_export.onnx.quantisation import calibrate, takes_patches, worth_quantising
 from edgediag_export.onnx.reference_windows import make_references
 
-_CALIBRATION_SNR_DB = (-10, 10)
 _SENSITIVITY_WINDOWS = 64
 
 
@@ -63,11 +65,13 @@ def export_model(
         if all(each.passes for each in agreements):
             break
         if plan:
-            report(f"With {len(plan)} of {len(layers)} layers in INT8: {_failure(agreements)}.")
+            report(
+                f"With {len(plan)} of {len(layers)} layers in INT8: {describe_failure(agreements)}."
+            )
     else:
         raise ModelError(
             f"Even in FP32 the export differs from {candidate.original_name}: "
-            f"{_failure(agreements)}. Nothing was written."
+            f"{describe_failure(agreements)}. Nothing was written."
         )
     card = write_model(candidate, model, "int8" if plan else "fp32", paths, path)
     return Exported(card, agreements, len(layers), len(plan))
@@ -103,29 +107,14 @@ def write_model(
     return card
 
 
-def _failure(agreements: tuple[Agreement, ...]) -> str:
-    worst = next(each for each in agreements if not each.passes)
-    level = "clean" if worst.limit.snr_db is None else f"{worst.limit.snr_db:g} dB"
-    return (
-        f"{worst.agreement:.1%} agreement on {level} windows, {worst.shift:.1%} of the probability "
-        f"moved, accuracy {worst.original_accuracy:.1%} to {worst.accuracy:.1%}"
-    )
-
-
-def _with_noisy_copies(clean: Float32Array) -> Float32Array:
-    rng = np.random.default_rng(1)
-    snr_db = rng.uniform(*_CALIBRATION_SNR_DB, len(clean))
-    return np.concatenate([clean, add_noise(clean, snr_db, rng)])
-
-
 def _plans(candidate: Candidate, blocks: list[Block], layers: list[Convolution]) -> Iterator[Plan]:
     """All of `layers` in INT8, then all but the first, then less the 1, 2, 4... most sensitive."""
     if layers:
-        windows = _with_noisy_copies(candidate.calibration)
+        windows = candidate.calibration_with_noise()
         quantised = calibrate(candidate.plain, layers, windows)
         yield quantised
         # Rounding the samples themselves does the most harm for the least gain.
-        later = [layer for layer in layers if layer.is_depthwise or layer.input != blocks[0].input]
+        later = [layer for layer in layers if not takes_patches(layer)]
         if 0 < len(later) < len(layers):
             yield {layer: quantised[layer] for layer in later}
         # Ranked on calibration windows, so that the check windows only ever judge.

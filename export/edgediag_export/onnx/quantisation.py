@@ -32,13 +32,16 @@ def worth_quantising(blocks: Sequence[Block]) -> list[Convolution]:
     return [layer for block in blocks for layer in block.convolutions if _gains_speed(layer)]
 
 
+def takes_patches(layer: Convolution) -> bool:
+    """Whether it is dense with so few inputs that it is most likely a network's first."""
+    return not layer.is_depthwise and bool(layer.weights.shape[1] < _FEWEST_INPUTS)
+
+
 def _gains_speed(layer: Convolution) -> bool:
     _, inputs, taps = layer.weights.shape
     if layer.is_depthwise:
         return bool(taps >= _FEWEST_DEPTHWISE_TAPS)
-    return bool(inputs >= _FEWEST_INPUTS) or (
-        layer.dilation == 1 and inputs * taps in _PATCH_LENGTHS
-    )
+    return not takes_patches(layer) or (layer.dilation == 1 and inputs * taps in _PATCH_LENGTHS)
 
 
 def choose_coding(seen: Values, *, equalised: bool) -> Coding:
@@ -120,7 +123,7 @@ def _heaviest_sums(layer: Convolution, weights: Float64Array) -> Float64Array:
         runs = sliding_window_view(np.pad(weights[:, 0], ((0, 0), (5, 5))), 6, axis=1)
         fours = runs[..., [0, 1, 4, 5]]
     else:
-        length = inputs * taps if inputs < _FEWEST_INPUTS else inputs
+        length = inputs * taps if takes_patches(layer) else inputs
         rows = weights.transpose(0, 2, 1).reshape(outputs, -1, length)
         terms = np.pad(rows, ((0, 0), (0, 0), (0, -length % 16))).reshape(outputs, -1, 2, 4, 2)
         fours = terms.swapaxes(2, 3).reshape(outputs, -1, 4)

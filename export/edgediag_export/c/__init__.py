@@ -1,0 +1,1 @@
+"""Export for a microcontroller: the network in integers, as C with no dependency."""
