@@ -77,7 +77,7 @@ def show_c_export(exported: ExportedC, folder: Path, candidate: Candidate, as_js
         "Takes": f"{card.window} raw samples of {card.channels} channel(s) "
         f"at {card.rate_hz:g} Hz{unit}",
         "RAM": f"{exported.ram_bytes / 1000:,.1f} kB with the stack, besides your window",
-        "Flash": f"{exported.flash_bytes / 1000:,.1f} kB at most, on a Cortex-M4 or M55 at -O2",
+        "Flash": f"about {exported.flash_bytes / 1000:,.1f} kB on a Cortex-M4 or M55 at -O2",
     }
     print_facts(facts | _agreement_facts(exported.agreements, candidate))
     print_line("Next: compile its .c and .S files into your firmware, and call edgediag_predict.")

@@ -69,7 +69,7 @@ def test_a_tuned_core_gives_the_hosts_bits_in_the_memory_that_was_printed(traine
     records = board.records(windows, len(candidate.card.labels))
     assert_same_bits(records, expected)
     flash_bytes, static_bytes = board.sizes()
-    assert 0.97 * said["flash_bytes"] < flash_bytes <= said["flash_bytes"]
+    assert flash_bytes == pytest.approx(said["flash_bytes"], rel=0.025)
     assert (
         said["ram_bytes"] - 1000 < static_bytes + records["stack_bytes"].max() <= said["ram_bytes"]
     )
@@ -119,9 +119,11 @@ def test_any_chain_of_blocks_gives_its_graphs_answer_on_every_path(
     windows = np.concatenate([windows[:5], 30 * windows[:1]])
     expected, wanted = host.records(windows), candidate.original(windows)
     error = np.abs(expected["probabilities"] - wanted)[:5].max()
-    assert error < 0.08 * (1 + np.abs(wanted[:5]).max())
+    assert error < 0.04 * (1 + np.abs(wanted[:5]).max())
     for core in ("M4", "M55"):
         board = Board(folder / "c", core, folder / core)
         records = board.records(windows, 3)
         assert_same_bits(records, expected)
-        assert board.sizes()[1] + records["stack_bytes"].max() <= library.ram_bytes
+        flash_bytes, static_bytes = board.sizes()
+        assert static_bytes + records["stack_bytes"].max() <= library.ram_bytes
+        assert flash_bytes == pytest.approx(library.flash_bytes, abs=2500)

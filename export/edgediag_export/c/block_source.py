@@ -18,7 +18,7 @@ from edgediag_export.c.tiles import (
 
 FILTERS = {"three": 3, "long": 64, "plainly": None}
 """The depthwise kernels, with the most taps that each takes."""
-_CALL_BYTES = 28
+_CALL_BYTES = 19
 _ONLY_COUNTED, _STORED_IN_A_ROW = 2, 3
 
 
@@ -139,7 +139,7 @@ class BlockWriter:
     def _block(self, block: IntegerBlock) -> None:
         source, name, scratch = self._source, self._names[block], Scratch.of(block)
         start, dense, residual = self._plan.scratch[block].place, block.dense, block.residual
-        totals, stores = self._plan.totals.get(block.output), block.output in self._plan.stored
+        totals, stores = self._plan.totals.get(block.output), block.output.is_stored
         ending = int(bool(totals)) if stores else _ONLY_COUNTED
         parts: dict[str, object] = {}
         if dense:

@@ -36,6 +36,8 @@ class Tensor:
     channels: int
     spacing: int
     coding: Coding
+    is_stored: bool
+    """Otherwise only its mean is read, and its codes are not held to a byte."""
 
     @property
     def zero(self) -> int:
@@ -93,6 +95,8 @@ class IntegerBlock:
 
 def code_tensors(network: Network, observed: Observed, *, fine_input: bool) -> dict[str, Tensor]:
     """Every tensor, with a gain for each channel, which costs the arithmetic nothing."""
+    read = {*network.head.inputs, *(block.input for block in network.blocks)}
+    read |= {block.residual.tensor for block in network.blocks if block.residual}
     tensors = {}
     for name, layout in network.layouts.items():
         seen, spacing = observed.values[name], layout.channels
@@ -101,7 +105,7 @@ def code_tensors(network: Network, observed: Observed, *, fine_input: bool) -> d
             peaks = np.maximum(-seen.low, seen.high) * (_INPUT_HEADROOM if fine_input else 1)
             coding = Coding(127 / np.where(peaks, peaks, 1), Grid(1.0, 128))
             spacing *= 1 + fine_input
-        tensors[name] = Tensor(name, layout.steps, layout.channels, spacing, coding)
+        tensors[name] = Tensor(name, layout.steps, layout.channels, spacing, coding, name in read)
     return tensors
 
 
@@ -113,7 +117,7 @@ def in_integers(block: Block, tensors: dict[str, Tensor], observed: Observed) ->
     zero = round(_ONE * share * (output.zero + 0.5))
     finish = Affine(block.affine.scale * per_unit, block.affine.shift * per_unit + zero)
     # Where the lowest code is zero, holding a value to a byte rectifies it.
-    rectifies = output.zero == -128 and share == 1
+    rectifies = output.is_stored and output.zero == -128 and share == 1
     ends_with_convolution = rectifies and not block.residual and block.slope == LINEAR
 
     dense = depthwise = link = first = second = None

@@ -44,7 +44,7 @@ class Library:
     ram_bytes: int
     """The arena, and the stack of a call."""
     flash_bytes: int
-    """The constants exactly, and a bound on the code for a Cortex-M4 or M55 at -O2."""
+    """The constants exactly, and an estimate of the code for a Cortex-M4 or M55 at -O2."""
 
 
 def make_library(
@@ -102,7 +102,7 @@ def make_library(
     }
     plan_lines = [NOTICE, *(f"#define EDGEDIAG_{name} {value}" for name, value in settings.items())]
     written = {"edgediag_plan.h": "\n".join(plan_lines) + "\n", "edgediag_weights.c": source.text()}
-    flash = source.flash_bytes + _code_bytes(card, forms, bool(gates), len(head.kinds))
+    flash = source.flash_bytes + _code_bytes(card, forms, settings, len(head.kinds))
     return Library(_fixed_files(card) | written, arena + stack, flash)
 
 
@@ -110,18 +110,33 @@ def _each(forms: Iterable[tuple[int, ...]]) -> str:
     return " ".join(f"X{form}" for form in sorted(forms))
 
 
-def _code_bytes(card: Card, forms: Forms, has_gates: bool, step_kinds: int) -> int:
-    """Measured with GCC 12. The tests hold it against real builds."""
-    multiplies = sum(100 + 60 * terms for terms, _ in forms.multiplies)
-    optional = (
-        3600 * bool(forms.filters),
-        800 * forms.finishes_plainly,
-        400 * has_gates,
-        900 * bool(card.level),
+def _code_bytes(card: Card, forms: Forms, settings: dict[str, object], step_kinds: int) -> int:
+    """From builds with GCC 12, against which the tests hold it."""
+    # An FFT of any other length also has to join its parts.
+    is_power_of_two = not card.window & (card.window - 1)
+    parts = {
+        7725: True,
+        1060: bool(forms.filters),
+        300: bool(settings["HAS_GATES"]),
+        500: forms.finishes_plainly,
+        200: "plainly" in forms.filters,
+        900: bool(card.level),
+        700: card.channels > 1 or not is_power_of_two,
+    }
+    three, long = ("three" in forms.filters), ("long" in forms.filters)
+    with_dsp = (
+        380 + 280 * forms.is_large + 130 * three + 820 * long + sum(map(_dsp_bytes, forms.finishes))
     )
-    return (
-        12_000 + max(multiplies, 900) + 400 * len(forms.finishes) + 150 * step_kinds + sum(optional)
-    )
+    with_helium = 280 + 100 * three + 620 * long + 200 * len(forms.finishes)
+    with_helium += sum(70 + 56 * terms + 30 * has_runs for terms, has_runs in forms.multiplies)
+    shared = sum(size for size, is_there in parts.items() if is_there) + 85 * step_kinds
+    return shared + max(with_dsp, with_helium)
+
+
+def _dsp_bytes(form: tuple[int, ...]) -> int:
+    sums, residual, last, _, pool, _ = form
+    a_value = (0, 8, 18)[sums] + 8 * bool(residual) + 10 * bool(last)
+    return 80 + (6 if pool == 1 else 1) * (pool * (a_value + 4) + 10)
 
 
 def _fixed_files(card: Card) -> dict[str, str]:

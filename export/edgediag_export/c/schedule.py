@@ -69,8 +69,6 @@ class Schedule:
     tensors: dict[Tensor, Buffer] = field(default_factory=dict)
     first_steps: dict[Tensor, int] = field(default_factory=dict)
     """Where the buffers of whole tensors begin, which may be in their padding."""
-    stored: set[Tensor] = field(default_factory=set)
-    """All but those of which only the totals are read."""
     totals: dict[Tensor, Buffer] = field(default_factory=dict)
     gated: dict[IntegerBlock, Buffer] = field(default_factory=dict)
     means: dict[IntegerBlock, Buffer] = field(default_factory=dict)
@@ -189,7 +187,6 @@ class Scheduler:
                     min(extent.start, read.start), max(extent.stop, read.stop)
                 )
         self._last_read |= dict.fromkeys(kept, len(blocks))
-        self._stored = {each for each, made in self._made.items() if self._last_read[each] > made}
         self._groups = {
             (first, end): list(self._ways(first, end))
             for end in range(1, len(blocks) + 1)
@@ -229,7 +226,7 @@ class Scheduler:
         return best(len(self._blocks))
 
     def _whole_size(self, tensor: Tensor) -> int:
-        return len(self._extents[tensor]) * tensor.spacing * (tensor in self._stored)
+        return len(self._extents[tensor]) * tensor.spacing * tensor.is_stored
 
     def _ways(self, first: int, end: int) -> Iterator[Group]:
         blocks = self._blocks[first:end]
@@ -258,7 +255,7 @@ class Scheduler:
 
     def _with_buffers(self, groups: list[Group]) -> Schedule:
         """Group n has its gates at moment 2n, and runs at the next."""
-        plan, source = Schedule(groups, stored=self._stored), self._source
+        plan, source = Schedule(groups), self._source
         plan.tensors[source] = Buffer(self._whole_size(source), -1, -1)
         plan.first_steps[source] = self._extents[source].start
         for index, group in enumerate(groups):
