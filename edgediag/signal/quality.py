@@ -76,18 +76,18 @@ def find_fault(samples: Float32Array) -> SensorFault | None:
     Give it the source's own samples: resampling rounds off clipped peaks and stuck stretches.
     """
     for channel in [samples] if samples.ndim == 1 else samples.T:
-        if fault := _channel_fault(channel):
+        if fault := _channel_fault(np.ascontiguousarray(channel)):
             return fault
     return None
 
 
 def _channel_fault(samples: Float32Array) -> SensorFault | None:
-    low, high = float(samples.min()), float(samples.max())
+    low, high = float(samples[samples.argmin()]), float(samples[samples.argmax()])
     if not (math.isfinite(low) and math.isfinite(high)):
         return SensorFault.NOT_FINITE
     if high - low <= _ROUNDING * abs(high):
         return SensorFault.FLAT
-    repeats = np.count_nonzero(samples[1:] == samples[:-1])
+    repeats = int(np.count_nonzero(samples[1:] == samples[:-1]))
     often_repeats = repeats >= STUCK_SHARE * len(samples)
     above = int(np.count_nonzero(samples > 0.75 * high + 0.25 * low))
     below = int(np.count_nonzero(samples < 0.25 * high + 0.75 * low))
@@ -97,7 +97,7 @@ def _channel_fault(samples: Float32Array) -> SensorFault | None:
         return SensorFault.PULSES
     if often_repeats and _only_flickers(samples):
         return SensorFault.FLAT
-    at_rails = np.count_nonzero(samples == low) + np.count_nonzero(samples == high)
+    at_rails = int(np.count_nonzero(samples == low)) + int(np.count_nonzero(samples == high))
     # In a very short window the two extremes alone would make up the share.
     fewest = max(CLIPPED_SHARE * len(samples), 3)
     if at_rails >= fewest and clipped_samples(samples) >= fewest:
@@ -107,7 +107,7 @@ def _channel_fault(samples: Float32Array) -> SensorFault | None:
     if repeats >= LEAST_SHARE * len(samples) and is_repeated(samples):
         return SensorFault.REPEATED
     steps = len(samples) - 1 - repeats
-    rises = np.count_nonzero(samples[1:] > samples[:-1])
+    rises = int(np.count_nonzero(samples[1:] > samples[:-1]))
     if min(rises, steps - rises) <= RAMP_REVERSAL_SHARE * steps:
         return SensorFault.RAMP
     if not passing and _is_wrapped(samples, low, high):
@@ -128,13 +128,15 @@ def is_pulse_train(samples: NDArray[np.floating[Any]]) -> bool:
     """
     if len(samples) < _FEWEST_PULSES * _SHORTEST_PULSE:
         return False
-    samples = samples.astype(np.float64)
-    low, lower, median, upper, high = np.percentile(samples, (0, 25, 50, 75, 100))
+    low, lower, median, upper, high = _quartiles(samples)
     rest = lower if median - lower <= upper - median else upper
-    level = (samples - rest) / (max(high - rest, low - rest, key=abs) or 1)
+    level = np.subtract(samples, rest, dtype=np.float64)
+    level /= max(high - rest, low - rest, key=abs) or 1
     # Two thresholds, so that noise on an edge is no second pulse.
-    settled = np.flatnonzero((level < 0.2) | (level > 0.35))
-    starts = settled[1:][np.diff((level[settled] > 0.35).astype(np.int8)) > 0]
+    raised, rests = level > 0.35, level < 0.2
+    rises = np.flatnonzero(raised[1:] > raised[:-1]) + 1
+    rested = np.flatnonzero(rests[:-1] > rests[1:]).searchsorted(rises)
+    starts = rises[np.diff(rested, prepend=0) > 0]
     # The peaks of one ringing impact are even too, but soon over.
     if len(starts) < _FEWEST_PULSES or np.ptp(starts) < len(samples) / 4:
         return False
@@ -142,25 +144,35 @@ def is_pulse_train(samples: NDArray[np.floating[Any]]) -> bool:
     active = level[starts[0] : starts[-1]]
     passing = np.count_nonzero((active > 0.25) & (active < 0.6))
     # A tone at a quarter of the sample rate swings both ways, and seems to rest half of the time.
+    resting = np.count_nonzero((active > -0.15) & (active < 0.15))
     least_rest = 0.6 if level.min() < -0.4 else 0.35
-    if np.mean(np.abs(active) < 0.15) < least_rest or passing > 2 * _PASSING_SHARE * len(active):
+    if resting < least_rest * len(active) or passing > 2 * _PASSING_SHARE * len(active):
         return False
     # A clipped tone rests on both rails: either side of zero, or with a slope between them.
     on_rails = min(np.mean(samples == low), np.mean(samples == high))
     centred = abs(high + low) < 0.01 * high
     if (centred and on_rails > _PASSING_SHARE) or (on_rails > 0.25 and passing > 2 * len(starts)):
         return False
-    if level.min() < -0.4 and len(np.unique(samples)) <= _MAX_FLAT_LEVELS:
-        return False  # Any periodic vibration, on a converter that barely resolves it.
     periods, peaks = np.diff(starts), np.maximum.reduceat(level, starts)[:-1]
     even = np.abs(np.diff(periods)) <= 0.1 * periods[1:] + (periods[1:] > _SHORTEST_PULSE)
+    if even.mean() <= 0.85:
+        return False
+    if level.min() < -0.4 and len(np.unique(samples)) <= _MAX_FLAT_LEVELS:
+        return False  # Any periodic vibration, on a converter that barely resolves it.
     # A few smooth humps may be a rub, once a turn.
     if len(starts) < 4 * _FEWEST_PULSES and 2 * passing > np.count_nonzero(active > 0.85):
         return False
     # The samples may miss the top of a narrow pulse.
-    narrow = np.count_nonzero(level > 0.35) < _SHORTEST_PULSE * len(starts)
+    narrow = np.count_nonzero(raised) < _SHORTEST_PULSE * len(starts)
     alike = peaks.std() < (0.15 if narrow else 0.06) * peaks.mean()
-    return bool(even.mean() > 0.85 and alike and np.median(periods) > 2)
+    return bool(alike and np.median(periods) > 2)
+
+
+def _quartiles(samples: NDArray[np.floating[Any]]) -> list[float]:
+    """With both extremes. A sort takes a tenth of the time of numpy's own percentiles."""
+    ordered, (below, share) = np.sort(samples), np.divmod(np.arange(5) * (len(samples) - 1), 4)
+    lower, upper = (ordered[each].astype(np.float64) for each in (below, below + (share > 0)))
+    return [*(lower + (upper - lower) * share / 4).tolist()]
 
 
 def _is_wrapped(samples: Float32Array, low: float, high: float) -> bool:

@@ -28,6 +28,11 @@ def is_repeated(samples: Float32Array) -> bool:
 
 def exact_repeats(rows: Float32Array) -> int:
     """How often each of `[n, axes]` samples comes, if that never varies. Otherwise 1."""
-    changes = np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1))
+    changed = np.zeros(max(len(rows) - 1, 0), np.bool_)
+    for column in rows.T:
+        changed |= column[1:] != column[:-1]
+    if (changed[1:] & changed[:-1]).any():
+        return 1
+    changes = np.flatnonzero(changed)
     times = int(np.gcd.reduce(np.diff(changes))) if len(changes) > 2 * _FEWEST_VALUES else 1
     return times if times > 1 and any(map(is_repeated, rows.T)) else 1

@@ -128,13 +128,15 @@ def vibration_axes(roles: Sequence[Role]) -> list[int]:
 
 def role_of(name: str, unit: str | None = None, values: Values | None = None) -> Role:
     """The role of one column, as far as it shows without the others."""
-    values = np.empty(0) if values is None else values[np.abs(values) < _LARGEST]
+    values = np.empty(0) if values is None else np.ascontiguousarray(values)
+    if not (known := np.abs(values) < _LARGEST).all():
+        values = values[known]
     words = words_of(name)
     quantity = found.quantity if (found := find_unit(unit)) else None
     shakes = quantity is Quantity.ACCELERATION or bool(_ACCELERATION.search(words))
     climbs = _climbs(values, surely=shakes or quantity in SENSOR_QUANTITIES or words in ("y", "z"))
     # A name cannot tell alone: `X105_DE_time` and `high speed shaft` are vibration.
-    swings = not climbs and 10 * min(np.sum(values < 0), np.sum(values > 0)) > len(values)
+    swings = not climbs and 10 * min(map(np.count_nonzero, (values < 0, values > 0))) > len(values)
     steady = not (shakes or swings)
     if _LABEL.fullmatch(words) and not swings:
         return Role.LABEL
@@ -196,7 +198,7 @@ def time_of_day(samples: Values) -> slice | None:
 
 def _climbs(values: Values, *, surely: bool) -> bool:
     """Whether values rise, but for jitter and wrapping round. `surely` asks for most steps."""
-    steps = np.diff(values.astype(np.float64))
+    steps = np.subtract(values[1:], values[:-1], dtype=np.float64)
     if len(values) < _FEW_SAMPLES:
         even = len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05, atol=0)
         return bool(even and not surely)
@@ -206,9 +208,10 @@ def _climbs(values: Values, *, surely: bool) -> bool:
     if falls > _MOST_FALLS * rises:
         jittery = len(values) > 50 and np.mean(values[4:] > values[:-4]) > 0.98
         return bool(jittery or np.mean(steps == 1) > 0.85)
+    if len(values) > _SHORT_STRETCH:
+        return True
     steps = np.maximum(steps, 0)
-    straight = np.abs(np.cumsum(steps - steps.mean())).max() <= 4 * steps.max()
-    return bool(straight or len(values) > _SHORT_STRETCH)
+    return bool(np.abs(np.cumsum(steps - steps.mean())).max() <= 4 * steps.max())
 
 
 def _is_one_sided(values: Values) -> bool:

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import sys
+import tracemalloc
 from datetime import datetime, timedelta
 
 import h5py
@@ -17,6 +19,7 @@ from edgediag.signal.frames import Gap
 from edgediag.signal.quality import find_fault
 from edgediag.signal.simulator import Condition, simulate
 from edgediag.sources.charset import encoding_of
+from edgediag.sources.files import file_frames
 from edgediag.sources.files.survey import survey
 from edgediag.sources.text.decoder import TextDecoder
 
@@ -316,3 +319,28 @@ def test_wrapped_counts_from_elsewhere_are_named_and_mid_scale_ones_are_not(save
 def test_valid_utf_8_is_read_as_utf_8(label):
     for text in (f"path,label\na.wav,{label}\nb.wav,healthy\n", f"{label},y\n" + "0.1,0.2\n" * 50):
         assert text.encode().decode(encoding_of(text.encode())) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_plain_text_is_decoded_without_the_memory_of_a_guesser(encoding, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    content = (text := "Zeit;a (m/s²);Höhe\n" + "0,1;0,2;3\n" * 9).encode(encoding)
+    assert content.decode(encoding_of(content)) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_neither_a_mark_nor_a_latin_start(encoding):
+    content = (text := "时间,加速度\n" + "0.1,0.2\n" * 20).encode(encoding)
+    assert content.decode(encoding_of(content)) == text
+
+
+def test_a_long_table_is_opened_in_little_memory(tmp_path):
+    values = np.resize(np.char.mod("%.3f", LONG[:997]), 300_000).tolist()
+    rows = (f"{at / 25_000:.5f},{each},{each},{each}\n" for at, each in enumerate(values))
+    (path := tmp_path / "long.csv").write_text("time [s],x,y,z\n" + "".join(rows))
+    tracemalloc.start()
+    try:
+        assert next(file_frames(path)).rate_hz == 25_000
+        assert tracemalloc.get_traced_memory()[1] < 25e6
+    finally:
+        tracemalloc.stop()

@@ -51,8 +51,7 @@ def find_clock(
     clocks = []
     with np.errstate(all="ignore"):
         for times, unit_s, in_doubt in _candidates(rows, headings, roles):
-            values = times(rows)
-            values = values[np.isfinite(values)]
+            values = _finite(times(rows))
             timeline = Timeline(values, source, unit_s)
             if in_doubt and not unit_s and timeline.period:
                 unit_s = _evident_unit_s(values, timeline.period, stated_hz)
@@ -77,20 +76,24 @@ def _candidates(
     for at, (name, _) in list(enumerate(headings))[day.stop if day else 0 :]:
         if roles[at] not in (Role.TIME, Role.COUNTER):
             continue
-        values = rows[:, at][np.isfinite(rows[:, at])]
-        steps = np.diff(values)
-        counts = not len(steps) or np.median(steps) == 1
+        values = _finite(rows[:, at])
         if scale := _packed_scale(values, name):
             yield partial(_unpacked, at, scale), 1.0, ""
         elif roles[at] is Role.TIME:
             why = f"the heading {name!r} gives no unit of time, such as [s] or [ms]"
             yield itemgetter(np.s_[:, at]), units_s[at], why
         # A counter that wraps would seem to go back, and a thermometer's reading may climb too.
-        elif np.sum(steps < 0) <= bool(np.log2(values.max(initial=0) + 1) % 1) and (
-            at == 0 or (steps != 0).all()
+        elif np.sum(values[1:] < values[:-1]) <= bool(np.log2(values.max(initial=0) + 1) % 1) and (
+            at == 0 or (values[1:] != values[:-1]).all()
         ):
+            counts = len(values) < 2 or np.median(np.diff(values)) == 1
             why = "" if counts or at else "column 1 may be a time, but has no unit"
             yield itemgetter(np.s_[:, at]), units_s[at], why
+
+
+def _finite(values: Float64Array) -> Float64Array:
+    finite = np.isfinite(values)
+    return values if finite.all() else values[finite]
 
 
 def _stated_unit_s(heading: Heading) -> float | None:
@@ -118,9 +121,9 @@ def _packed_scale(values: Float64Array, name: str) -> float | None:
     """The units in a second, if 101459998 stands for 10:14:59.998, perhaps after a date."""
     named = re.search(r"date|clock|hh ?mm", words_of(name))
     for scale in (1, 100, 1e3, 1e6):
-        clock = values / scale % 1e6
-        if len(clock) < 2 or clock[0] < 100 or values.min() < 0:
+        if len(values) < 2 or values[0] / scale % 1e6 < 100 or values.min() < 0:
             continue
+        clock = values / scale % 1e6
         if (clock % 100 >= 60).any() or (clock % 1e4 >= 6000).any() or clock.max() >= 24e4:
             continue
         # No other count skips from 59 to 100. Without that, the name and the digits must tell.

@@ -18,8 +18,7 @@ Lines = Callable[[], Iterator[list[str]]]
 """Goes through a text from its start."""
 
 MAX_LINE_CHARACTERS = 1 << 24
-BATCH_CHARACTERS = 1 << 19
-_PIPE_CHARACTERS = 1 << 13
+_FILE_CHARACTERS, _PIPE_CHARACTERS = 1 << 16, 1 << 13
 _HEADER_BYTES = 500
 """Where the names are. The numbers that follow say nothing of the encoding."""
 
@@ -34,7 +33,7 @@ def opened_text(path: Path) -> TextIO:
 def file_lines(path: Path) -> Iterator[list[str]]:
     """In large steps."""
     with opened_text(path) as file:
-        yield from _batches(file, path, BATCH_CHARACTERS)
+        yield from _batches(file, path, _FILE_CHARACTERS)
 
 
 def piped_lines(pipe: Pipe) -> Iterator[list[str]]:

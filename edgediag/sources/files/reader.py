@@ -59,12 +59,26 @@ def first_stretch(
     items: Iterator[_Item], width: int, rows: int = PROBE_ROWS
 ) -> tuple[NDArray[Any], Iterator[_Item]]:
     """The first rows of the blocks among some items, and all the items again."""
-    taken, blocks, count = [], [np.empty((0, width), np.float32)], 0
+    taken: list[Any] = []
+    blocks, count = [np.empty((0, width), np.float32)], 0
     most_rows = min(rows, _PROBE_VALUES // width)
     for item in items:
-        taken.append(item)
         if isinstance(item, np.ndarray):
             blocks.append(item[: most_rows - count])
+            # A block's place in the stretch stands for it, so that it is not held twice.
+            whole = count + len(item) <= most_rows
+            taken.append(slice(count, count + len(item)) if whole else item)
             if (count := count + len(item)) >= most_rows:
                 break
-    return np.concatenate(blocks), chain(taken, items)
+        else:
+            taken.append(item)
+    stretch = np.concatenate(blocks)
+    return stretch, chain(_again(taken, stretch), items)
+
+
+def _again(taken: list[Any], stretch: NDArray[Any]) -> Iterator[Any]:
+    """As blocks of their own, so that each is let go as it is passed on."""
+    taken = [stretch[each].copy() if isinstance(each, slice) else each for each in reversed(taken)]
+    del stretch
+    while taken:
+        yield taken.pop()

@@ -17,7 +17,7 @@ from edgediag.signal.roles import NO_CHANNEL, Role, role_of, roles_of
 from edgediag.signal.units import Heading
 from edgediag.sources.files.clocks import Clock, find_clock
 from edgediag.sources.files.limits import check_size
-from edgediag.sources.files.lines import BATCH_CHARACTERS, Lines, file_lines, piped_lines
+from edgediag.sources.files.lines import Lines, file_lines, piped_lines
 from edgediag.sources.files.long_rows import MOST_ROWS, read_long_rows
 from edgediag.sources.files.pipe import Pipe
 from edgediag.sources.files.reader import (
@@ -37,7 +37,7 @@ from edgediag.sources.text.unsigned import find_unsigned
 
 MAX_LINES_ABOVE = 1000
 _HEAD_LINES = 3 * MAX_LINES_ABOVE
-_HEAD_CHARACTERS = 1 << 21
+_HEAD_CHARACTERS, _LONGEST_SHAPED_LINE = 1 << 21, 1 << 19
 _LINES_BESIDE = 64
 _MOST_FOOTER_LINES = 100
 _OVER_RANGE = 9.9e37
@@ -84,7 +84,7 @@ def _start(batches: Iterator[list[str]], path: Path, axes: int | None) -> tuple[
             break
     head, layout = read_long_rows(head, path, axes)
     if layout is None:
-        lines = [line for line in head[:_HEAD_LINES] if len(line) < BATCH_CHARACTERS]
+        lines = [line for line in head[:_HEAD_LINES] if len(line) < _LONGEST_SHAPED_LINE]
         # Lines above the samples may agree too, and so may a summary below them.
         later = lines[len(lines) // 3 :][: 16 * AGREEING_LINES]
         shapes = list(filter(None, map(shape_of, later)))
@@ -135,8 +135,7 @@ def _reader(
         rate_hz, why_no_rate = clock.timeline.rate_hz, ""
     unit = stated_unit(settings)
     channels = [Heading(headings[at].name, headings[at].unit or unit) for at in signal]
-    known = np.where(np.abs(rows[:, signal]) < _OVER_RANGE, rows[:, signal], np.nan)
-    rails = np.array([np.fmin.reduce(known), np.fmax.reduce(known)])
+    rails = np.array([_rails(rows[:, at]) for at in signal]).T
     left_out = [
         f"{name or f'column {at + 1}'} ({role})"
         for at, ((name, _), role) in enumerate(zip(headings, roles, strict=True))
@@ -151,6 +150,12 @@ def _reader(
         probe_rows=probe_rows,
         left_out=(*left_out, *(f"{name} (text)" for name in layout.left_out)),
     )
+
+
+def _rails(column: Float64Array) -> tuple[float, float]:
+    """The extremes that are no mark for a sample beyond the range."""
+    known = np.where(np.abs(column) < _OVER_RANGE, column, np.nan)
+    return np.fmin.reduce(known), np.fmax.reduce(known)
 
 
 def _is_newest_first(rows: Float64Array, headings: list[Heading]) -> bool:

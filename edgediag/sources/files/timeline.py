@@ -21,7 +21,7 @@ from edgediag.sources.files.reader import PROBE_ROWS
 
 CHANGING = "its times show a rate that changes along the way"
 _WORST_ERROR = 0.01
-_STRETCH_TICKS = 1024
+_STRETCH_TICKS, _MEASURED_TICKS = 1024, 1 << 16
 _WORST_DRIFT = 0.1
 _MOST_COUNTED = 1 << 31
 _REACH = 64
@@ -83,7 +83,7 @@ class Timeline:
         """The time from one sample to the next, in the times' own unit."""
         times = np.asarray(times[:PROBE_ROWS], np.float64)
         with np.errstate(all="ignore"):
-            self._measure(times[np.isfinite(times)], unit_s)
+            self._measure(_first_ticks(times[np.isfinite(times)]), unit_s)
 
     def _measure(self, times: Float64Array, unit_s: float | None) -> None:
         if len(times) < 2:
@@ -155,6 +155,12 @@ class Timeline:
                 start = row
         if end > start:
             yield samples[start - done : end - done]
+
+
+def _first_ticks(times: Float64Array) -> Float64Array:
+    """As many as settle a rate. Measuring them takes ten times their memory."""
+    changes = np.flatnonzero(times[1:] != times[:-1])
+    return times[: changes[_MEASURED_TICKS] + 1].copy() if len(changes) > _MEASURED_TICKS else times
 
 
 def _drift(ticks: _Ticks, pace: _Pace, jumps: _Indices) -> float | None:
