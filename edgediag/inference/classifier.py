@@ -1,6 +1,7 @@
 """One model file, loaded, checked and ready to classify windows."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from math import isfinite
 from os import PathLike
@@ -19,6 +20,8 @@ from edgediag.inference.references import reproduces_references
 from edgediag.inference.session import is_faster, open_session
 
 MAX_MODEL_BYTES = 512 << 20
+BATCH_WINDOWS = 32
+"""More at once take more memory, and no less time."""
 
 
 class Classifier:
@@ -74,12 +77,15 @@ class Classifier:
         chosen = self.predict(windows).argmax(1) if given is None else np.ravel(given)
         if len(chosen) != len(windows) or not set(chosen.tolist()) <= {*range(len(self.labels))}:
             raise UsageError("Give the index of one class for each window.", setting="given")
-        found = list(map(self.novelty_of, windows, map(int, chosen)))
+        found = self.novelties(windows, [*map(int, chosen)])
         return found[0] if samples.ndim == 2 else found
 
-    def novelty_of(self, samples: Float32Array, given: int) -> Novelty | None:
-        """`novelty` for finite `[channels, window]` samples, which are not checked."""
-        return self._check.find(samples, given) if self._check else None
+    def novelties(self, windows: Float32Array, given: Sequence[int]) -> list[Novelty | None]:
+        """`novelty` for finite `[n, channels, window]` samples, which are not checked."""
+        if not self._check:
+            return [None] * len(given)
+        batches = (slice(at, at + BATCH_WINDOWS) for at in range(0, len(given), BATCH_WINDOWS))
+        return [each for at in batches for each in self._check.find_each(windows[at], given[at])]
 
     def _arranged(self, window: ArrayLike) -> Float32Array:
         """As `[channels, window]`, or as `[n, channels, window]` for a batch."""

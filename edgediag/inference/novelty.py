@@ -1,7 +1,9 @@
 """Noticing a window that is unlike a model's training data."""
 
 import math
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import partial
 
 import numpy as np
 
@@ -64,8 +66,12 @@ class Patterns:
 
     def likeness(self, fine_shares: Float64Array) -> float:
         """The correlation of a window's peaks with the best pattern's, on the worst channel."""
-        peaks = self._meter.pattern(levels_db(fine_shares))
-        return float(np.einsum("pcb,cb->cp", self._peaks, peaks).max(1).min())
+        return float(self.likenesses(self._meter.pattern(levels_db(fine_shares[None])))[0])
+
+    def likenesses(self, peaks: Float64Array) -> Float64Array:
+        """Likewise for several windows, from their `[n, channels, bands]` patterns."""
+        correlations = peaks.transpose(1, 0, 2) @ self._peaks.transpose(1, 2, 0)
+        return np.asarray(correlations.max(2).min(0))
 
     def show_through(self, fine_shares: Float64Array, white: list[int]) -> bool:
         """Whether channels that pass for white noise hold a trace of one of the patterns."""
@@ -97,30 +103,33 @@ class _Region:
         if self.has_patterns:
             self._patterns = Patterns(patterns.reshape(len(patterns), channels, -1), meter)
 
-    def holds(self, shape: Shape) -> bool:
-        distances = self._distances(shape)
+    def holds(self, levels: Float64Array, peaks: Float64Array) -> list[bool]:
+        """For each of several windows, from their band levels and their patterns."""
+        distances = self._distances(levels)
         near = distances <= self._limits
-        if self._patterns is None:
-            return bool(near.any())
-        likeness = self._patterns.likeness(shape.fine_shares)
-        if likeness >= self._same_machine:
-            return bool((distances <= _NEW_SPEED_RADII**2 * self._limits).any())
-        return bool((near & (likeness >= self._least_likeness)).any())
+        if self._patterns is not None:
+            likeness = self._patterns.likenesses(peaks)[:, None]
+            near = np.where(
+                likeness >= self._same_machine,
+                distances <= _NEW_SPEED_RADII**2 * self._limits,
+                near & (likeness >= self._least_likeness),
+            )
+        return [*map(bool, np.any(near, axis=1))]
 
     def shows_through(self, shape: Shape, white: list[int]) -> bool:
         return bool(self._patterns and self._patterns.show_through(shape.fine_shares, white))
 
     def noise_gain(self, shape: Shape) -> float:
         """How much of the window's RMS may be owed to added noise, by its spectrum."""
-        distances = self._distances(shape)
+        (distances,) = self._distances(levels_db(shape.shares.reshape(1, -1)))
         noisiest = np.flatnonzero(distances <= _AS_NEAR * max(distances.min(), 0))[-1]
         return math.sqrt(1 + 10 ** ((NOISE_STEP_DB / 2 - SNRS_DB[noisiest]) / 10))
 
-    def _distances(self, shape: Shape) -> Float64Array:
-        """For each SNR, the square of that to the nearest spectrum."""
-        levels = levels_db(shape.shares.ravel())
-        nearest = (self._weights @ levels + self._offsets).reshape(len(SNRS_DB), -1).min(1)
-        distances: Float64Array = nearest + levels @ levels
+    def _distances(self, levels: Float64Array) -> Float64Array:
+        """`[n, SNR]`: the square of that from each window's levels to the nearest spectrum."""
+        products = self._weights @ levels.T + self._offsets[:, None]
+        nearest = products.reshape(len(SNRS_DB), -1, len(levels)).min(1)
+        distances: Float64Array = (nearest + np.einsum("nb,nb->n", levels, levels)).T
         return distances
 
 
@@ -151,8 +160,29 @@ class NoveltyCheck:
 
     def find(self, samples: Float32Array, given: int) -> Novelty | None:
         """How finite `[channels, window]` samples are unlike the `given` class's, if they are."""
-        familiar, shape = self._familiar, self._meter.measure(samples)
-        regions = self._of_class[given]
+        return self.find_each(samples[None], [given])[0]
+
+    def find_each(self, windows: Float32Array, given: Sequence[int]) -> list[Novelty | None]:
+        """Likewise for `[n, channels, window]` samples, each with its class."""
+        shapes = self._meter.measure_each(windows)
+        levels = levels_db(shapes.shares.reshape(len(windows), -1))
+        peaks = self._meter.pattern(levels_db(shapes.fine_shares))
+        held: dict[_Region, list[bool]] = {}
+
+        def is_held(at: int, region: _Region) -> bool:
+            if region not in held:
+                held[region] = region.holds(levels, peaks)
+            return held[region][at]
+
+        return [
+            self._novelty(windows[at], shapes[at], own, partial(is_held, at))
+            for at, own in enumerate(given)
+        ]
+
+    def _novelty(
+        self, samples: Float32Array, shape: Shape, given: int, holds: Callable[[_Region], bool]
+    ) -> Novelty | None:
+        familiar, regions = self._familiar, self._of_class[given]
         if shape.floor_db < familiar.min_floor_db:
             return Novelty.TONE
         has_patterns = any(each.has_patterns for each in regions)
@@ -163,8 +193,8 @@ class NoveltyCheck:
         if not self._level_fits(samples, shape, given):
             return Novelty.LEVEL
         if self._regions:
-            if not any(each.holds(shape) for each in regions):
-                elsewhere = any(each.holds(shape) for each in self._regions)
+            if not any(map(holds, regions)):
+                elsewhere = any(map(holds, self._regions))
                 return Novelty.UNLIKE_CLASS if elsewhere else Novelty.UNFAMILIAR
         elif shape.floor_db < _MOSTLY_LINES_DB and (
             _is_square(samples) or self._meter.is_white_between_lines(samples)

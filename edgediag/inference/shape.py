@@ -1,9 +1,9 @@
 """The shape of a window's spectrum, whatever its scale and offset."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from edgediag.arrays import Float32Array, Float64Array
 
@@ -23,8 +23,7 @@ _DB = 10 / math.log(10)
 _TINY = 1e-200
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False):
     """One window's."""
 
     shares: Float64Array
@@ -33,6 +32,17 @@ class Shape:
     """The same in bands narrow enough to show a resonance."""
     floor_db: float
     """The median bin against the mean bin, in the channel where that is lowest."""
+
+
+class Shapes(Struct, frozen=True, eq=False):
+    """Those of several windows, which are far quicker to judge together than one by one."""
+
+    shares: Float64Array
+    fine_shares: Float64Array
+    floors_db: list[float]
+
+    def __getitem__(self, window: int) -> Shape:
+        return Shape(self.shares[window], self.fine_shares[window], self.floors_db[window])
 
 
 class _Bands:
@@ -45,8 +55,8 @@ class _Bands:
         self._starts = 1 + self.width * np.arange(self.count)
 
     def shares(self, power: Float64Array) -> Float64Array:
-        shares = np.add.reduceat(power[:, : self.end], self._starts, axis=1)
-        shares *= self.count / shares.sum(1, keepdims=True)
+        shares = np.add.reduceat(power[..., : self.end], self._starts, axis=-1)
+        shares *= self.count / shares.sum(-1, keepdims=True)
         return shares
 
 
@@ -72,17 +82,21 @@ class ShapeMeter:
 
     def measure(self, samples: Float32Array) -> Shape:
         """The shape of one window of finite samples."""
-        power = self._power(samples)
+        return self.measure_each(samples[None])[0]
+
+    def measure_each(self, windows: Float32Array) -> Shapes:
+        """Those of `[n, channels, window]` finite samples."""
+        power = self._power(windows)
         shares, fine_shares = self._coarse.shares(power), self._fine.shares(power)
-        total = power.sum(1)
-        filled, middle = power[:, 1 : 1 + self._filled_bins], self._filled_bins // 2
+        total = power.sum(-1)
+        filled, middle = power[..., 1 : 1 + self._filled_bins], self._filled_bins // 2
         filled.partition(middle)
-        floor = min((filled[:, middle] / total).tolist()) * power.shape[1]
-        return Shape(shares, fine_shares, _DB * math.log(floor + _TINY))
+        floors = (filled[..., middle] / total).min(1) * power.shape[-1]
+        return Shapes(shares, fine_shares, [_DB * math.log(e + _TINY) for e in floors.tolist()])
 
     def pattern(self, fine_db: Float64Array) -> Float64Array:
         """Where the peaks of fine spectra lie. The product of two is their correlation."""
-        peaks = fine_db @ self._peaks
+        peaks = (fine_db.reshape(-1, self.fine_bands) @ self._peaks).reshape(fine_db.shape)
         unit: Float64Array = peaks / np.sqrt(np.square(peaks).sum(-1, keepdims=True) + _TINY)
         return unit
 
@@ -121,7 +135,7 @@ class ShapeMeter:
 
     def _power(self, samples: Float32Array) -> Float64Array:
         signal = samples.astype(np.float64, order="C")
-        signal -= signal.sum(1, keepdims=True) / signal.shape[1]
+        signal -= signal.sum(-1, keepdims=True) / signal.shape[-1]
         signal *= self._taper
         power: Float64Array = np.abs(np.fft.rfft(signal))
         power *= power

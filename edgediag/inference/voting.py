@@ -3,7 +3,9 @@
 import math
 from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
 
 from edgediag.inference.card import Card
 from edgediag.inference.classes import BUILT_IN, UNKNOWN, Classes
@@ -15,8 +17,7 @@ from edgediag.signal.units import conversion
 from edgediag.signal.windowing import Window
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """A class, or `unknown` with a reason for scripts and a message for people."""
 
     label: str
@@ -79,18 +80,32 @@ def unit_refusal(units: Sequence[str | None], card: Card) -> Verdict | None:
     return None
 
 
-def judge(window: Window, classifier: Classifier) -> tuple[Verdict, dict[str, float] | None]:
-    """The window's answer, with its class probabilities if the data was usable."""
-    if fault := find_fault(window.source_samples):
-        return unknown(fault, REMEDIES[fault]), None
-    values = classifier.predict(window.samples.T).tolist()
-    if not math.isfinite(sum(values)):
-        return _OUT_OF_RANGE, None
-    novelty = classifier.novelty_of(window.samples.T, values.index(max(values)))
-    card = classifier.card
-    verdict = verdict_of(values, novelty, card.labels, card.healthy, card.min_confidence)
-    rounded = (round(value, 6) for value in values)
-    return verdict, dict(zip(classifier.labels, rounded, strict=True))
+Answer = tuple[Verdict, dict[str, float] | None]
+"""A window's, with its class probabilities if the data was usable."""
+
+
+def judge(window: Window, classifier: Classifier) -> Answer:
+    """The answer on one window."""
+    return judge_each([window], classifier)[0]
+
+
+def judge_each(windows: Sequence[Window], classifier: Classifier) -> list[Answer]:
+    """The answers on several, which takes less time than judging each."""
+    faults, card = [find_fault(each.source_samples) for each in windows], classifier.card
+    answers: list[Answer] = [
+        (unknown(fault, REMEDIES[fault]) if fault else _OUT_OF_RANGE, None) for fault in faults
+    ]
+    if not (usable := [at for at, fault in enumerate(faults) if not fault]):
+        return answers
+    samples = np.array([windows[at].samples.T for at in usable])
+    rows = classifier.predict(samples).tolist()
+    finite = [row for row, values in enumerate(rows) if math.isfinite(sum(values))]
+    given = [rows[row].index(max(rows[row])) for row in finite]
+    for row, novelty in zip(finite, classifier.novelties(samples[finite], given), strict=True):
+        verdict = verdict_of(rows[row], novelty, card.labels, card.healthy, card.min_confidence)
+        rounded = (round(value, 6) for value in rows[row])
+        answers[usable[row]] = verdict, dict(zip(card.labels, rounded, strict=True))
+    return answers
 
 
 def verdict_of(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,8 +9,16 @@ import numpy as np
 from edgediag.arrays import Float32Array
 from edgediag.diagnosis.verdict import Grounds, Votes, decide
 from edgediag.errors import UsageError
-from edgediag.inference.classifier import Classifier
-from edgediag.inference.voting import Smoother, Verdict, judge, rate_refusal, unit_refusal, unknown
+from edgediag.inference.classifier import BATCH_WINDOWS, Classifier
+from edgediag.inference.voting import (
+    Answer,
+    Smoother,
+    Verdict,
+    judge_each,
+    rate_refusal,
+    unit_refusal,
+    unknown,
+)
 from edgediag.monitoring.states import State
 from edgediag.pipeline.events import Event, StateEvent, Summary, WindowEvent
 from edgediag.pipeline.timeline import Timeline
@@ -122,18 +129,28 @@ class Network:
 
     def _votes(self, windows: Iterable[Window]) -> list[WindowEvent]:
         room = self.max_windows and self.max_windows - self.counts.total()
-        return list(map(self._vote, islice(windows, room)))
+        events, wanted, names = [], islice(windows, room), [*self._inputs]
+        while batch := list(islice(wanted, BATCH_WINDOWS // len(names) or 1)):
+            parts = [part for window in batch for part in self._parts(window)]
+            answers = iter(self._answers(parts))
+            events += [self._vote(each, dict(zip(names, answers, strict=False))) for each in batch]
+        return events
 
-    def _vote(self, window: Window) -> WindowEvent:
-        answers = {}
+    def _answers(self, parts: list[Window]) -> list[Answer]:
+        if self._refusal:
+            return [(self._refusal, None)] * len(parts)
+        return judge_each(parts, self._classifier)
+
+    def _parts(self, window: Window) -> list[Window]:
+        """What the network takes of it, for each input."""
         samples = window.samples if self._gains is None else window.samples * self._gains
-        for name, part in self._inputs.items():
-            own = replace(
-                window,
-                samples=samples[:, part],
-                source_samples=window.source_samples[:, part],
-            )
-            answers[name] = (self._refusal, None) if self._refusal else judge(own, self._classifier)
+        return [
+            Window(window.start_s, window.end_s, samples[:, part], window.source_samples[:, part])
+            for part in self._inputs.values()
+        ]
+
+    def _vote(self, window: Window, answers: dict[str, Answer]) -> WindowEvent:
+        for name in answers:
             self._classified |= answers[name][1] is not None
             self.live[name] = self._smoothers[name].add(answers[name][0], window.start_s)
         concern = self.classes.concern

@@ -37,13 +37,14 @@ class Resampler:
             first = samples[np.isfinite(samples).argmax(axis=0), np.arange(samples.shape[1])]
             unset = np.isnan(self._offset) & np.isfinite(first)
             self._offset[unset] = first[unset]
+        # Channel by channel, since numpy is slow along rows of a few values.
         with np.errstate(over="ignore"):
-            centred = np.subtract(samples, self._offset, order="C", dtype=np.float32)
+            centred = np.subtract(samples, self._offset, order="F", dtype=np.float32)
         if not np.isfinite(centred).all():
             centred = self._bridge(centred)
         self._held = centred[-1:].copy()
         self._taken += len(samples)
-        return self._restore(self._stream.resample_chunk(centred))
+        return self._restore(self._stream.resample_chunk(np.ascontiguousarray(centred)))
 
     def finish(self) -> Float32Array:
         """The rest of the output, which makes its duration that of the input."""
@@ -65,7 +66,7 @@ class Resampler:
 
     def _restore(self, centred: Float32Array) -> Float32Array:
         with np.errstate(over="ignore"):
-            output: Float32Array = centred + self._offset
+            output: Float32Array = np.add(centred, self._offset, order="F")
         for channel, holes in enumerate(self._holes):
             if len(holes):
                 edges = np.arange(self._given, self._given + len(output) + 1) / self._ratio

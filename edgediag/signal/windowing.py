@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from edgediag.arrays import Float32Array
 from edgediag.signal.resampling import Resampler
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Window:
+class Window(Struct, frozen=True, eq=False):
     """The same span of signal twice, both `[n, channels]`: for the model, and as it came."""
 
     start_s: float

@@ -52,6 +52,17 @@ def refused(check, windows):
     return np.mean([check.find(window) is not None for window in windows])
 
 
+def test_windows_that_are_checked_together_get_the_answers_that_each_gets_alone():
+    labelled = [(w, at) for at in range(2) for w in cut(signal_of(LABELS[at], 3))]
+    check = NoveltyCheck(learn_familiar(labelled, range(2)), 1, WINDOW, 2)
+    hum = np.sin(np.arange(WINDOW, dtype=np.float32) / 7)
+    signals = [*(signal_of(each, seed=1) for each in LABELS[:3]), white(WINDOW), hum]
+    windows, given = np.array([cut(each)[0] for each in signals * 2]), [0] * 5 + [1] * 5
+    found = check.find_each(windows, given)
+    assert found == list(map(check.find, windows, given))
+    assert found[:5] == [None, "unlike_class", "unfamiliar", "noise", "tone"]
+
+
 @pytest.fixture(scope="module")
 def cwru(recordings):
     """The check learned from every other window, and the rest."""

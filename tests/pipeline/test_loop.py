@@ -80,3 +80,12 @@ def test_a_model_of_two_channels_gets_the_chosen_ones(tmp_path):
     samples = np.stack([signal_of(each) for each in ("outer_race", "healthy", "outer_race")], 1)
     *_, summary = run([Frame(samples, 12000, 0, ("x", "y", "z"))], classifier, channel="z,0")
     assert (summary.verdict, summary.channels) == ("outer_race", ("z", "x"))
+
+
+def test_a_spoiled_window_moves_no_answer_of_those_around_it(classifier):
+    labels = ["healthy", "inner_race", "outer_race"] * 15
+    windows = np.array([signal_of(label, 0.1)[:1024] for label in labels])
+    windows[4], windows[7, 9], windows[40] = 0, np.nan, 1e30 * windows[40]
+    labels[4], labels[7], labels[40] = "flat", "not_finite", "out_of_range"
+    *events, _ = run([frame(windows.ravel())], classifier)
+    assert [each.reason or each.label for each in events] == labels
