@@ -1,12 +1,11 @@
 """Whether the envelopes show a damaged bearing. docs/diagnosis.md gives the reasoning."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from edgediag.arrays import Float32Array
 from edgediag.diagnosis.candidates import SLIP, Candidates, find_candidates
@@ -31,6 +30,7 @@ _SUSPECTED = 0.07
 SURE = 0.95
 """From this probability on, no circumstance lowers a finding."""
 SHAKEN = "A rotor that shakes can make a sound bearing knock."
+_SLIPS = SLIP * np.linspace(-1, 1, 61)
 _CLASH, _AS_TALL, _TALL_SIDEBANDS = 0.01, -0.2, 2.2
 # A knock once a turn is not among these: it is a fault of some kind, if none of a bearing.
 _HARMLESS = (Source.SUPPLY, Source.VANES, Source.GEAR, Source.BELT)
@@ -109,11 +109,11 @@ def fault_depths(spectra: OrderSpectra, lines: Lines) -> dict[str, Float32Array]
     depths = {}
     for each in lines.owners.table if lines.shafts_hz else ():
         if each.source in STRIKES:
-            trials_hz = each.hz * (1 + SLIP * np.linspace(-1, 1, 61))
-            bins = spectra.bins(trials_hz[:, None] * HARMONICS[1:])
-            overtones = np.linalg.norm(spectra.depths[:, :, bins] * (bins > 0), axis=-1)
+            trials_hz = each.hz * (1 + _SLIPS)
+            bins = spectra.bins(HARMONICS[1:, None] * trials_hz)
+            overtones = np.square(spectra.depths.take(bins, axis=2) * (bins > 0)).sum(axis=2)
             fault = PLACED_FAULTS[STRIKES.index(each.source)]
-            depths[line_subject(fault, each.part)] = overtones.max(axis=(1, 2))
+            depths[line_subject(fault, each.part)] = np.sqrt(overtones.max(axis=(1, 2)))
     return depths
 
 
@@ -131,8 +131,7 @@ class _Fit(NamedTuple):
     elements: int
 
 
-@dataclass(frozen=True, eq=False)
-class _Flaw:
+class _Flaw(Struct, frozen=True, eq=False, dict=True):
     """One series that the scorer takes for a flaw's, on one shaft."""
 
     spectra: OrderSpectra

@@ -1,9 +1,9 @@
 """The series that may be a bearing's, each with the shaft that it is held against."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float64Array
@@ -23,8 +23,7 @@ _AS_STRONG = 0.8
 _ORDER_WEIGHTS = {2.5: 0.3, 2.9: 1.0, 6.2: 1.0, 8.0: 0.7}
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
+class Candidates(Struct, frozen=True, eq=False):
     """Those on one shaft."""
 
     series: Series

@@ -6,17 +6,20 @@ over. A segment is demodulated once, and the envelopes of consecutive segments a
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array
 from edgediag.signal.spectra import (
     Spectrum,
+    envelopes_of,
     fast_length,
-    power_of,
+    means,
     running_median,
     signal_of,
     spectrum_of,
@@ -35,17 +38,23 @@ _TONE_LIMIT = 3
 # A segment is transformed as if it repeated, which leaves a click where its ends meet.
 _BLANKED_S = 0.006
 _SHORTEST_S = 0.05
+_OVERSAMPLING = 1.6
+# Summing fewer parts saves too little time, and more lose too many beats.
+_SUMMED_PARTS = 4
+# Of an envelope's mean. Only a larger swing makes the steps in which it is kept any coarser.
+_LEAST_SWING = 16.0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Envelopes:
+class Envelopes(Struct, frozen=True, eq=False):
     """One axis of one segment."""
 
     bands_hz: tuple[tuple[float, float], ...]
-    rows: NDArray[np.float16]
+    steps: NDArray[np.int16]
     """`[bands, n]`, about their mean, spread evenly over the segment. Many seconds are kept."""
+    step: np.float32
+    """As a share of that mean."""
     kurtosis: Float32Array
-    """Of each flattened band: 2 for noise, and more where there are impacts."""
+    """Of each of the narrowest bands: 2 for noise, and more where there are impacts."""
 
 
 def searched_band_hz(rate_hz: float) -> tuple[float, float]:
@@ -54,40 +63,65 @@ def searched_band_hz(rate_hz: float) -> tuple[float, float]:
 
 
 def demodulate(
-    spectrum: Spectrum, centred: Float32Array, rate_hz: float, count: int
-) -> Envelopes | None:
-    """`count` values of each band's envelope, from a segment and its spectrum."""
-    seconds = len(centred) / rate_hz
+    spectra: Spectrum, centred: Float32Array, rate_hz: float, count: int
+) -> Sequence[Envelopes | None]:
+    """`count` values of each band's envelope, from `[axis, n]` samples and their spectra."""
+    axes, length = centred.shape
+    seconds = length / rate_hz
     if rate_hz < MIN_RATE_HZ or seconds < _SHORTEST_S:
-        return None
+        return [None] * axes
     low_hz, high_hz = searched_band_hz(rate_hz)
     first, end = int(low_hz * seconds), int(high_hz * seconds)
     # The step between the segment's ends would leak over the whole spectrum.
-    searched = spectrum[first:end] - (centred[-1] - centred[0]) * _ramp(len(centred))[first:end]
-    sizes = np.abs(searched) + np.float32(1e-12)
+    flat = (centred[:, :1] - centred[:, -1:]) * _ramp(length)[first:end]
+    flat += spectra[:, first:end]
+    sizes = np.abs(flat) + np.float32(1e-12)
     floor = running_median(sizes, round(_FLOOR_HZ * seconds))
-    flat = searched / np.maximum(floor, sizes / _TONE_LIMIT)
+    flat *= (1 / np.maximum(floor, sizes / _TONE_LIMIT)).astype(np.complex64)
 
-    bands_hz: list[tuple[float, float]] = []
-    spectra, kurtosis = [], []
-    for parts in _SPLITS:
-        width_hz, width = (high_hz - low_hz) / parts, (end - first) // parts
-        if parts > 1 and width_hz < _NARROWEST_HZ:
-            break
-        size = fast_length(int(1.6 * width))
-        envelopes = power_of(np.fft.ifft(flat[: parts * width].reshape(parts, width), size))
-        blank = math.ceil(size * _BLANKED_S / seconds)
-        inner = envelopes[:, blank:-blank]
-        inner /= inner.mean(axis=1, keepdims=True) + np.float32(1e-30)
-        kurtosis.append(np.einsum("bn,bn->b", inner, inner) / inner.shape[1])
-        np.sqrt(inner, out=inner)
-        inner /= inner.mean(axis=1, keepdims=True) + np.float32(1e-30)
-        inner -= inner.mean(axis=1, keepdims=True)
-        envelopes[:, :blank] = envelopes[:, -blank:] = 0
-        spectra.append(signal_of(spectrum_of(envelopes)[:, : min(width, count // 2)], count))
-        bands_hz += [(low_hz + n * width_hz, low_hz + (n + 1) * width_hz) for n in range(parts)]
-    rows = np.concatenate(spectra, dtype=np.float16)
-    return Envelopes(tuple(bands_hz), rows, np.concatenate(kurtosis))
+    splits = [n for n in _SPLITS if n == 1 or (high_hz - low_hz) / n >= _NARROWEST_HZ]
+    slow = np.zeros((axes, sum(splits), count // 2 + 1), np.complex64)
+    for parts, envelopes in _by_split(flat, splits, count):
+        blank = math.ceil(envelopes.shape[2] * _BLANKED_S / seconds)
+        inner = envelopes[..., blank:-blank]
+        if parts == splits[-1]:
+            kurtosis = _kurtosis(inner)
+        envelopes[..., :blank] = envelopes[..., -blank:] = mean = means(inner)
+        swings = spectrum_of(envelopes)[..., 1 : min((end - first) // parts, count // 2)]
+        own = slow[:, parts - 1 : 2 * parts - 1, 1 : 1 + swings.shape[2]]
+        np.multiply(swings, 1 / (mean + np.float32(1e-30)), out=own)
+    rows = signal_of(slow, count)
+    step = np.float32(max(rows.max(), -rows.min(), _LEAST_SWING) / np.iinfo(np.int16).max)
+    rows *= 1 / step
+    steps = np.rint(rows, out=rows).astype(np.int16)
+    edges_hz = ([low_hz + (high_hz - low_hz) * at / n for at in range(n + 1)] for n in splits)
+    bands_hz = tuple(band for each in edges_hz for band in pairwise(each))
+    return [Envelopes(bands_hz, s, step, k) for s, k in zip(steps, kurtosis, strict=True)]
+
+
+def _by_split(flat: Spectrum, splits: list[int], count: int) -> Iterator[tuple[int, Float32Array]]:
+    """The `[axis, band, n]` envelopes of each split, the finest first.
+
+    A band's power is that of its halves, but for their beats. If they are far wider than the
+    envelope is kept, few of those are slow enough to count, and the band needs no FFT of its own.
+    """
+    powers = None
+    for parts in reversed(splits):
+        width = flat.shape[1] // parts
+        if powers is None:
+            bands = flat[:, : parts * width].reshape(len(flat), parts, width)
+            envelopes = envelopes_of(bands, fast_length(int(_OVERSAMPLING * width)))
+            powers = np.square(envelopes) if width >= count and parts == _SUMMED_PARTS else None
+        else:
+            powers = powers[:, ::2] + powers[:, 1::2]
+            envelopes = np.sqrt(powers)
+        yield parts, envelopes
+
+
+def _kurtosis(envelopes: Float32Array) -> Float32Array:
+    powers = np.square(envelopes)
+    fourth = np.einsum("abn,abn->ab", powers, powers) / powers.shape[2]
+    return np.asarray(fourth / (means(powers)[..., 0] ** 2 + np.float32(1e-30)))
 
 
 @lru_cache(maxsize=4)

@@ -8,11 +8,12 @@ from itertools import takewhile
 import numpy as np
 from msgspec import structs
 
+from edgediag.diagnosis.averaging import Averager
 from edgediag.diagnosis.bearing import examine_bearings, fault_depths
 from edgediag.diagnosis.envelope import MIN_RATE_HZ, searched_band_hz
 from edgediag.diagnosis.faults import Fault
 from edgediag.diagnosis.findings import Finding
-from edgediag.diagnosis.levels import USABLE_SHARE, decibels, is_pure_tone
+from edgediag.diagnosis.levels import USABLE_SHARE, decibels
 from edgediag.diagnosis.lines import Lines, find_lines
 from edgediag.diagnosis.measurement import Measurement, level_scale
 from edgediag.diagnosis.order_spectra import OrderSpectra
@@ -20,7 +21,7 @@ from edgediag.diagnosis.owners import GEAR_SIDEBANDS
 from edgediag.diagnosis.shaft import GivenSpeed, Speed, check_speed
 from edgediag.diagnosis.stretch import Stretch, join
 from edgediag.diagnosis.symptoms import Symptoms, measure_symptoms
-from edgediag.diagnosis.velocity import SLOW_RPM, Velocity, velocity_spectrum
+from edgediag.diagnosis.velocity import SLOW_RPM, Velocity, velocity_spectra
 from edgediag.inference.novelty import Novelty
 from edgediag.inference.voting import NOVELTY_MESSAGES, Verdict, unknown
 from edgediag.machine.description import Machine
@@ -39,12 +40,14 @@ _FRAME_TURNS = 60
 _SHORTEST_FRAME_S, _LONGEST_FRAME_S = 1.0, 12.0
 _SHORTEST_SPAN_S, _LONGEST_SPAN_S = 8.0, 30.0
 _SPAN_FRAMES = 3
-_ENVELOPE_RATE_HZ = 2560
+_ENVELOPE_STEP_HZ, _FEWEST_STEPS, _MOST_STEPS = 1280, 2, 16
 _HARMONICS = 3.3
 _LOWEST_IMPACT_HZ = 15
 _CLEARING_RATE_HZ, _MISSING_RATE_HZ = 2000, 6000
 # In a wider range, a flaw's own series or a harmonic may be taken for the shaft.
 _SURE_RANGE = 2.2
+# Frames within this ratio show an unknown machine equally well.
+_LIKE_FRAMES = 1.5
 _ENOUGH_TURNS = 30
 _FEATURELESS_SHARE = 0.8
 
@@ -88,7 +91,9 @@ def envelope_rate_hz(machine: Machine) -> float:
     struck = max((each.orders.bpfi * each.shaft.ratio for each in machine.bearings), default=8)
     meshes = [each.order + GEAR_SIDEBANDS * each.shaft.ratio for each in machine.gears]
     needed_hz = 2.1 * max([_HARMONICS * struck, *meshes]) * rpm / 60
-    return _ENVELOPE_RATE_HZ * min(math.ceil(needed_hz / _ENVELOPE_RATE_HZ), 8)
+    steps = max(math.ceil(needed_hz / _ENVELOPE_STEP_HZ), _FEWEST_STEPS)
+    # More than four are even, so that they make a quick length for an FFT.
+    return _ENVELOPE_STEP_HZ * min(steps + steps % 2 * (steps > 4), _MOST_STEPS)
 
 
 def frame_s(machine: Machine, rpm: float | None) -> float:
@@ -105,10 +110,11 @@ def span_s(machine: Machine, rpm: float | None) -> float:
 
 
 def examine(
-    measurements: Sequence[Measurement], machine: Machine, steady: bool = True
+    measurements: Sequence[Measurement], machine: Machine, averager: Averager, steady: bool = True
 ) -> Examination:
-    """Examine one signal's measurements, oldest first."""
-    last, stretch = measurements[-1], join(measurements)
+    """Examine one signal's measurements, oldest first. `averager` is that signal's own."""
+    averager.move_on()
+    last, stretch = measurements[-1], join(measurements, averager)
     given = _given_speed(stretch, machine)
     rpm = 60 * math.sqrt(given.low_hz * given.high_hz) if given else TYPICAL_RPM
     examination = Examination(
@@ -120,14 +126,15 @@ def examine(
     )
     if examination.obstacle or stretch is None:
         return examination
-    spectra = stretch.sharpest_spectra(frame_s(machine, rpm), rpm / 60, machine.rpm_range)
+    plain = stretch.spectra(frame_s(machine, rpm), rpm / 60)
+    spectra = stretch.sharpest_spectra(plain, rpm / 60, machine.rpm_range)
     check = check_speed(spectra, given, machine.shafts, machine.belts) if given else None
     shaft_hz = check.hz if check and not check.refuted else None
     axes, no_machine = [each.axis for each in last.axes], _no_machine(measurements)
     lines = find_lines(spectra, axes, machine, check)
     findings, probabilities = examine_bearings(spectra, machine, check, lines)
     if check and _is_a_guess(check, lines) and not any(each.confirmed for each in findings):
-        unguided = _without_a_speed(stretch, axes)
+        unguided = _without_a_speed(stretch, plain, axes)
         findings, probabilities = (
             unguided if any(e.confirmed for e in unguided[0]) else (findings, probabilities)
         )
@@ -172,11 +179,13 @@ def _is_a_guess(speed: Speed, lines: Lines) -> bool:
 
 
 def _without_a_speed(
-    stretch: Stretch, axes: Sequence[Axis]
+    stretch: Stretch, spectra: OrderSpectra, axes: Sequence[Axis]
 ) -> tuple[tuple[Finding, ...], dict[str, float]]:
     """So that a range which is far off, or far too wide, hides no damage. It names no part."""
     unknown_machine = Machine()
-    spectra = stretch.spectra(frame_s(unknown_machine, None), TYPICAL_RPM / 60)
+    wanted_s = min(frame_s(unknown_machine, None), stretch.longest_s)
+    if not 1 / _LIKE_FRAMES <= wanted_s * spectra.resolution_hz <= _LIKE_FRAMES:
+        spectra = stretch.spectra(wanted_s, TYPICAL_RPM / 60)
     lines = find_lines(spectra, axes, unknown_machine, None)
     findings, probabilities = examine_bearings(spectra, unknown_machine, None, lines)
     return tuple(
@@ -210,7 +219,7 @@ def _obstacle(last: Measurement, stretch: Stretch | None, rpm: float) -> Verdict
 def _no_machine(measurements: Sequence[Measurement]) -> Verdict | None:
     """A loose cable gives hum or noise, in which no fault is found either."""
     axes = [axis for each in measurements for axis in each.axes if axis.levels_db]
-    if 2 * sum(is_pure_tone(each.levels_db) for each in axes) > len(axes):
+    if 2 * sum(each.pure_tone for each in axes) > len(axes):
         return unknown(Novelty.TONE, NOVELTY_MESSAGES[Novelty.TONE])
     if sum(each.featureless for each in axes) >= _FEATURELESS_SHARE * len(axes):
         return unknown(Novelty.NOISE, NOVELTY_MESSAGES[Novelty.NOISE])
@@ -277,7 +286,9 @@ def _slow_velocities(measurements: Sequence[Measurement]) -> dict[str, Velocity]
             samples = np.concatenate(bands)
             rate_hz = len(samples) / sum(seconds for seconds, _ in run)
             usable_hz = USABLE_SHARE * last.rate_hz
-            spectrum = velocity_spectrum(samples, rate_hz, usable_hz, axis.unit, slow=True)
+            (spectrum,) = velocity_spectra(
+                samples[None], rate_hz, usable_hz, [axis.unit], slow=True
+            )
             if velocity := spectrum and spectrum.velocity(1 / level_scale(axis.unit), axis.unit):
                 found[axis.name] = velocity
     return found

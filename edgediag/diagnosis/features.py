@@ -5,9 +5,9 @@ change here needs the scorer to be trained again.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array, Float64Array
@@ -16,6 +16,7 @@ from edgediag.diagnosis.order_spectra import OrderSpectra, heights, peak_offset
 from edgediag.diagnosis.series import HARMONICS, Series
 from edgediag.diagnosis.shaft import SEEN
 from edgediag.signal.geometry import FaultOrders
+from edgediag.signal.spectra import medians
 
 PLACED_FAULTS = (Fault.OUTER_RACE, Fault.INNER_RACE, Fault.BALL, Fault.CAGE)
 """In the order of `FaultOrders.strikes`."""
@@ -37,13 +38,13 @@ _SLOW_ROOTS = np.array(
 """Likewise for a far slower one, but halfway: its nearest lines could be a flaw's sidebands."""
 _FAR_SLIP = 0.08
 _EXACT_BINS = 0.25
+_AROUND_BINS = np.array([-0.6, 0.6])
 _STRUCTURE_BELOW_HZ, _WIRING_ABOVE_HZ, _TOP_ABOVE_HZ = 8000, 14_000, 10_000
 _HIGH_HARMONICS = np.arange(5, 9)
 _DIVISORS = np.arange(2, 10)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Context:
+class Context(Struct, frozen=True, eq=False, kw_only=True):
     """What is known of the shaft and its bearings, for each series."""
 
     shafts_hz: Float64Array
@@ -65,12 +66,12 @@ def _slips(series: Series, context: Context) -> Float64Array:
 
 def impact_features(spectra: OrderSpectra) -> Features:
     """Of the whole signal, for impacts that make no series."""
-    spiky = np.log(np.maximum(spectra.kurtosis[:, _finest(spectra)] / 2, 0.8))
+    spiky = np.log(np.maximum(spectra.kurtosis / 2, 0.8))
     structural, in_wiring, in_top = _structure_and_wiring(spectra, spiky)
     axis = structural.argmax()
     values = {
         "kurtosis": structural[axis],
-        "usual_kurtosis": np.median(spiky[axis]),
+        "usual_kurtosis": medians(spiky[axis]),
         "kurtosis_in_wiring": in_wiring[axis],
         "kurtosis_in_top": in_top[axis],
     }
@@ -97,8 +98,9 @@ def _at(spectra: OrderSpectra, series: Series, frequencies_hz: Float64Array) -> 
 
 def _near(spectra: OrderSpectra, series: Series, frequencies_hz: Float64Array) -> Float32Array:
     """Heights near these frequencies, since slip and rounding move a line by a bin."""
-    around = frequencies_hz[..., None] + spectra.step_hz * np.array([-0.6, 0.6])
-    return np.asarray(_at(spectra, series, around).max(axis=-1))
+    around = frequencies_hz[..., None] + spectra.step_hz * _AROUND_BINS
+    sigmas = series.sigmas_at(spectra, around)
+    return heights(np.maximum(sigmas[..., 0], sigmas[..., 1]))
 
 
 def _tone_at(spectra: OrderSpectra, frequencies_hz: Float64Array) -> Float32Array:
@@ -165,7 +167,7 @@ def _other_explanations(
     frequencies_hz, rows = series.frequencies_hz[:, None], np.arange(len(series))
     off_mains_hz = (np.abs(frequencies_hz - _MAINS_HZ) - 0.001 * _MAINS_HZ).min(axis=1)
     roots = _near(spectra, series, frequencies_hz[:, None] * _ROOTS).mean(axis=2)
-    slow_roots = _at(spectra, series, frequencies_hz[:, None] * _SLOW_ROOTS).min(axis=2)
+    slow_roots = _at(spectra, series, frequencies_hz[:, None] * _SLOW_ROOTS.T).min(axis=1)
     spacings_hz = frequencies_hz * _SPACINGS
     below, above = (_at(spectra, series, frequencies_hz + side * spacings_hz) for side in (-1, 1))
     paired = np.minimum(below, above)

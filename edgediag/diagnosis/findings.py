@@ -146,6 +146,8 @@ def soonest_s(findings: Iterable[Finding]) -> float | None:
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The most serious first, each fault once. Among equals the earlier one leads."""
+    if len(findings := tuple(findings)) < 2:
+        return findings
     kept: dict[Key, Finding] = {}
     for finding in sorted(findings, key=_seriousness, reverse=True):
         kept.setdefault((finding.fault, finding.part), finding)

@@ -6,14 +6,22 @@ name: a change of definition needs a new name.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from msgspec import Struct
+from numpy.typing import ArrayLike
 
 from edgediag.arrays import Float32Array
-from edgediag.signal.spectra import Spectrum, hann, power_of, running_median, spectrum_of
+from edgediag.signal.spectra import (
+    Spectrum,
+    frames_of,
+    hann,
+    medians,
+    running_median,
+    tapered_power,
+)
 
 OVERALL, VELOCITY, NOISE = "overall", "velocity", "noise from "
 RINGING, RINGING_FROM_HZ = "ringing", 500
@@ -35,8 +43,7 @@ _HUMP_DB = 4.0
 _TONE_DB = 36.0
 
 
-@dataclass(frozen=True, slots=True)
-class Levels:
+class Levels(Struct, frozen=True):
     """In the samples' own unit, about their mean. All are 0 for a constant signal."""
 
     rms: float
@@ -57,8 +64,7 @@ class Levels:
         return Levels(math.sqrt(second), max(self.peak, other.peak), kurtosis)
 
 
-@dataclass(frozen=True, slots=True)
-class Tones:
+class Tones(Struct, frozen=True):
     """The sines that stand clear of the noise, in rising order."""
 
     machine_hz: tuple[float, ...] = ()
@@ -75,29 +81,44 @@ class Tones:
 def measure_levels(centred: Float32Array, peak: float) -> Levels:
     """From what `unit_peak` gives."""
     squares = np.square(centred)
-    second, fourth = float(squares.mean()), float(squares @ squares) / len(squares)
+    second, fourth = (float(each @ each) / len(each) for each in (centred, squares))
     return Levels(peak * math.sqrt(second), peak, fourth / second**2 if second else 0.0)
 
 
-def band_levels_db(centred: Float32Array, peak: float, rate_hz: float) -> dict[str, float]:
-    """The power overall, of the velocity and of the ringing, and each octave's density of noise."""
-    bin_hz, densities = _densities(centred, rate_hz, _FRAME_S)
-    frequencies_hz = np.arange(densities.shape[1]) * bin_hz
-    levels = {OVERALL: _median(densities.sum(axis=1)) * bin_hz}
+def band_levels_db(
+    centred: Float32Array, peaks: Sequence[float], rate_hz: float
+) -> list[dict[str, float]]:
+    """Each axis's power overall, of the velocity and of the ringing, and its octaves' noise."""
+    bin_hz, powers, scale = _frame_powers(centred, rate_hz, _FRAME_S)
+    names, weights, octaves = _bands(rate_hz, bin_hz, powers.shape[2])
+    levels = [
+        *medians((weights @ powers.reshape(-1, powers.shape[2]).T).reshape(-1, *powers.shape[:2])),
+        *(medians(powers[:, :, each].reshape(len(powers), -1)) for each in octaves),
+    ]
+    return [
+        {name: decibels(each * scale * peak**2) for name, each in zip(names, own, strict=True)}
+        for own, peak in zip(np.array(levels).T.tolist(), peaks, strict=True)
+    ]
+
+
+@lru_cache(maxsize=8)
+def _bands(rate_hz: float, bin_hz: float, bins: int) -> tuple[list[str], Float32Array, list[slice]]:
+    """The levels' names, the `[level, bin]` weights of the sums, and the bins of the octaves."""
+    frequencies_hz = np.arange(bins) * bin_hz
+    sums: dict[str, ArrayLike] = {OVERALL: np.ones(bins)}
     slow = (frequencies_hz >= _VELOCITY_BAND_HZ[0]) & (frequencies_hz <= _VELOCITY_BAND_HZ[1])
     if slow.any():
-        weights = bin_hz / (2 * math.pi * frequencies_hz[slow]) ** 2
-        levels[VELOCITY] = _median(densities[:, slow] @ weights.astype(np.float32))
+        sums[VELOCITY] = slow / (2 * math.pi * frequencies_hz.clip(bin_hz)) ** 2
     if rate_hz > 4 * RINGING_FROM_HZ:
-        levels[RINGING] = (
-            _median(densities[:, int(RINGING_FROM_HZ / bin_hz) :].sum(axis=1)) * bin_hz
-        )
+        sums[RINGING] = 1.0 * (np.arange(bins) >= int(RINGING_FROM_HZ / bin_hz))
+    octaves = {}
     # The edges are fixed, so that rates can be compared.
     for low_hz in (125 * 2.0**power for power in range(-4, 10)):
         first, end = int(low_hz / bin_hz), int(min(2 * low_hz, USABLE_SHARE * rate_hz) / bin_hz)
         if end - first >= _MIN_OCTAVE_BINS:
-            levels[f"{NOISE}{round(low_hz)} Hz"] = _median(densities[:, first:end])
-    return {name: decibels(power * peak**2) for name, power in levels.items()}
+            octaves[f"{NOISE}{round(low_hz)} Hz"] = slice(first, end)
+    weights = (bin_hz * np.array([*sums.values()])).astype(np.float32)
+    return [*sums, *octaves], weights, [*octaves.values()]
 
 
 def is_pure_tone(levels_db: Mapping[str, float]) -> bool:
@@ -114,13 +135,13 @@ def noise_db(octaves: Mapping[float, float]) -> float | None:
 
 def octaves_db(by_level: Mapping[str, float]) -> dict[float, float]:
     """Those of the noise, by the lower edge of their octave."""
-    return {float(name.split()[-2]): db for name, db in by_level.items() if name.startswith(NOISE)}
+    return {hz: db for name, db in by_level.items() if (hz := _octave_hz(name))}
 
 
 def resonates(centred: Float32Array, rate_hz: float) -> bool:
     """Whether the noise rises anywhere with frequency, which a sensor's own does not."""
-    bin_hz, densities = _densities(centred, rate_hz, _HUMP_FRAME_S)
-    usable = densities[:, math.ceil(_HUMP_FROM_HZ / bin_hz) : int(0.4 * rate_hz / bin_hz) + 1]
+    bin_hz, powers, _ = _frame_powers(centred, rate_hz, _HUMP_FRAME_S)
+    usable = powers[:, math.ceil(_HUMP_FROM_HZ / bin_hz) : int(0.4 * rate_hz / bin_hz) + 1]
     # The quieter frames are those between knocks.
     quiet = usable[np.argsort(usable.sum(axis=1))[: max(len(usable) // 4, 4)]]
     # Some 200 values a band keep the scatter of noise under a fifth of a hump.
@@ -132,21 +153,21 @@ def resonates(centred: Float32Array, rate_hz: float) -> bool:
     return bool((bands > np.minimum.accumulate(bands) * 10 ** (_HUMP_DB / 10)).any())
 
 
-def find_tones(spectrum: Spectrum, bin_hz: float, rate_hz: float) -> Tones:
-    """From the spectrum of a whole segment, without a window."""
+def find_tones(spectra: Spectrum, bin_hz: float, rate_hz: float) -> list[Tones]:
+    """From each axis's spectrum of a whole segment, without a window."""
     top = max(int(min(_MAX_TONE_HZ, USABLE_SHARE * rate_hz) / bin_hz), _FLOOR_BINS)
     # A Hann window, applied to the spectrum.
-    padded = np.concatenate([spectrum[1:2].conj(), spectrum[: top + 1]])
-    size = np.abs(2 * padded[1:-1] - padded[:-2] - padded[2:])
-    floor = np.maximum(running_median(size, _FLOOR_BINS), 1e-6 * size.max())
+    padded = np.concatenate([spectra[:, 1:2].conj(), spectra[:, : top + 1]], axis=1)
+    size = np.abs(2 * padded[:, 1:-1] - padded[:, :-2] - padded[:, 2:])
+    floor = np.maximum(running_median(size, _FLOOR_BINS), 1e-6 * size.max(axis=1, keepdims=True))
     tall = size > math.sqrt(_TONE_PROMINENCE) * floor
-    peaks = np.flatnonzero(tall[1:-1] & (size[1:-1] > size[:-2]) & (size[1:-1] >= size[2:])) + 1
     # Drift fills the lowest bins.
-    peaks = peaks[peaks >= 4]
-    below, at, above = size[peaks - 1], size[peaks], size[peaks + 1]
-    found = ((peaks + 2 * (above - below) / (below + 2 * at + above)) * bin_hz).tolist()
-    hum = _hum_hz(found, bin_hz)
-    return Tones(tuple(each for each in found if each not in hum), tuple(sorted(hum)), bin_hz)
+    tall[:, :4] = tall[:, -1] = False
+    axes, bins = np.divmod(np.flatnonzero(tall), tall.shape[1])
+    below, at, above = (size[axes, bins + side] for side in (-1, 0, 1))
+    places_hz = (bins + 2 * (above - below) / (below + 2 * at + above)) * bin_hz
+    peaks = (at > below) & (at >= above)
+    return [_tones(places_hz[peaks & (axes == at)].tolist(), bin_hz) for at in range(len(spectra))]
 
 
 def decibels(power: float) -> float:
@@ -154,22 +175,23 @@ def decibels(power: float) -> float:
     return round(10 * math.log10(max(float(power), 1e-300)), 2)
 
 
-def _densities(centred: Float32Array, rate_hz: float, seconds: float) -> tuple[float, Float32Array]:
-    """The width of a bin, and the power density of each half-overlapping frame."""
-    length = 2 ** round(math.log2(max(min(seconds * rate_hz, len(centred) / 4), 32)))
-    frames, taper = sliding_window_view(centred, length)[:: length // 2], hann(length)
-    tapered = frames - frames.mean(axis=1, keepdims=True)
-    tapered *= taper
-    densities = power_of(spectrum_of(tapered))
-    densities *= 2 * length**2 / (rate_hz * float(taper @ taper))
-    return rate_hz / length, densities
+def _frame_powers(
+    centred: Float32Array, rate_hz: float, seconds: float
+) -> tuple[float, Float32Array, float]:
+    """The width of a bin, each half-overlapping frame's power, and what makes that a density."""
+    length = 2 ** round(math.log2(max(min(seconds * rate_hz, centred.shape[-1] / 4), 32)))
+    powers, taper = tapered_power(frames_of(centred, length, length // 2), length), hann(length)
+    return rate_hz / length, powers, 2 * length**2 / (rate_hz * float(taper @ taper))
 
 
-def _median(values: Float32Array) -> float:
-    """As numpy's own, which takes several times as long."""
-    middle = values.size // 2
-    parted = np.partition(values, middle, axis=None)
-    return float(parted[middle] + parted[: values.size - middle].max()) / 2
+@lru_cache(maxsize=256)
+def _octave_hz(name: str) -> float | None:
+    return float(name.split()[-2]) if name.startswith(NOISE) else None
+
+
+def _tones(found_hz: list[float], bin_hz: float) -> Tones:
+    hum = _hum_hz(found_hz, bin_hz)
+    return Tones(tuple(each for each in found_hz if each not in hum), tuple(sorted(hum)), bin_hz)
 
 
 def _hum_hz(tones_hz: list[float], resolution_hz: float) -> set[float]:

@@ -1,7 +1,6 @@
 """Vibration that is too high: against the machine's own baseline, or against a fixed limit."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from msgspec import Struct, structs
 
@@ -37,8 +36,7 @@ class Limits(Struct, frozen=True, kw_only=True):
         return structs.replace(self, rise_db=(warning_db - deadband_db, alarm_db - deadband_db))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rise:
+class Rise(Struct, frozen=True, kw_only=True):
     """How one axis has changed since its baseline, in dB."""
 
     excesses_db: Mapping[str, float]

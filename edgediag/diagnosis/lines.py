@@ -5,10 +5,13 @@ two-pole motor's speed, and pole pass as near to the shaft's own lines.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
+from msgspec import Struct, structs
 
 from edgediag.arrays import Float32Array, Float64Array
 from edgediag.diagnosis.order_spectra import OrderSpectra, peak_offset
@@ -19,7 +22,7 @@ from edgediag.machine.description import Machine
 from edgediag.machine.forcing import STRIKES, ForcingFrequency, Source
 from edgediag.machine.parts import Shaft
 from edgediag.signal.segments import Axis
-from edgediag.signal.spectra import fast_length, hann, power_of, running_median, spectrum_of
+from edgediag.signal.spectra import fast_length, running_median, tapered_power
 from edgediag.signal.units import STANDARD_GRAVITY, Quantity, factor_of
 
 # Noise passes this many times its median power in one bin of a million.
@@ -31,10 +34,10 @@ _CLEAR_COMB, _MAINS_DRIFT = 4.0, 0.005
 # Not the ninth, since an outer race near the third order has its own third harmonic there.
 _ODD_HARMONICS, _FEWEST_ODD, _PULL = np.arange(1, 8, 2), 3, 0.015
 _BEARING_SPREAD = 0.015
+_HZ = attrgetter("hz")
 
 
-@dataclass(frozen=True, slots=True)
-class Peak:
+class Peak(Struct, frozen=True):
     """A line of the velocity spectrum."""
 
     hz: float
@@ -49,8 +52,7 @@ class Peak:
         return self.owners[0].forcing if self.owners and self.owners[0].exact else None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Lines:
+class Lines(Struct, frozen=True, eq=False, kw_only=True):
     """Whatever asks who has made a line asks here."""
 
     owners: Owners
@@ -64,7 +66,9 @@ class Lines:
 
     def near(self, channel: str, hz: float, reach_hz: float) -> list[Peak]:
         """An axis's peaks within reach of a frequency."""
-        return [each for each in self.peaks[channel] if abs(each.hz - hz) <= reach_hz]
+        peaks = self.peaks[channel]
+        first = bisect_left(peaks, hz - reach_hz, key=_HZ)
+        return [*peaks[first : bisect_right(peaks, hz + reach_hz, first, key=_HZ)]]
 
     def noise(self, channel: str, hz: float) -> float:
         """The velocity that noise alone would give a peak there."""
@@ -86,9 +90,10 @@ def find_lines(
     """Without a speed, only the supply can own any."""
     count = fast_length(spectra.low_bands.shape[1])
     resolution_hz, units = spectra.rate_hz / count, {each.name: each.unit for each in axes}
+    powers = tapered_power(spectra.low_bands[:, -count:], count)
     found = {
-        channel: _peaks(samples[-count:], resolution_hz, units[channel])
-        for channel, samples in zip(spectra.channels, spectra.low_bands, strict=True)
+        channel: _peaks(power, resolution_hz, units[channel])
+        for channel, power in zip(spectra.channels, powers, strict=True)
     }
     search = _Search(
         spectra, [each for peaks, _ in found.values() for each in peaks], resolution_hz
@@ -116,31 +121,29 @@ def find_lines(
 
 
 def _peaks(
-    samples: Float32Array, resolution_hz: float, unit: str | None
+    power: Float32Array, resolution_hz: float, unit: str | None
 ) -> tuple[list[Peak], Float32Array]:
-    power = power_of(spectrum_of((samples - samples.mean()) * hann(len(samples))))
     power += np.float32(1e-12 * power.max() + 1e-30)
     floor = running_median(power, _FLOOR_BINS)
     inner = slice(2 * _LOBE_BINS, -_LOBE_BINS)
-    tops = (power > np.roll(power, 1)) & (power >= np.roll(power, -1))
-    at = np.flatnonzero((tops & (power > _PROMINENCE * floor))[inner]) + inner.start
+    at = np.flatnonzero((power > _PROMINENCE * floor)[inner]) + inner.start
+    at = at[(power[at] > power[at - 1]) & (power[at] >= power[at + 1])]
     at = np.sort(at[np.argsort(floor[at] / power[at])[:_MOST_PEAKS]])
     around = power[at[:, None] + np.arange(-_LOBE_BINS, _LOBE_BINS + 1)]
     places_hz = (at + peak_offset(around[:, _LOBE_BINS - 1 : _LOBE_BINS + 2])) * resolution_hz
-    # From a windowed, one-sided power to a squared RMS velocity.
-    gains = (
-        velocity_gains(resolution_hz * np.arange(len(power)).clip(1), unit) ** 2 * 8 / _HANN_BINS
-    )
-    rows = zip(
-        places_hz, np.sqrt(around.sum(axis=1) * gains[at]), power[at] / floor[at], strict=True
-    )
-    return [Peak(float(a), float(b), float(c)) for a, b, c in rows], (floor * gains).astype(
-        np.float32
-    )
+    gains = _square_gains(len(power), resolution_hz, unit)
+    rows = np.array([places_hz, np.sqrt(around.sum(axis=1) * gains[at]), power[at] / floor[at]])
+    return [Peak(*each) for each in rows.T.tolist()], (floor * gains).astype(np.float32)
 
 
-@dataclass(frozen=True)
-class _Search:
+@lru_cache(maxsize=4)
+def _square_gains(bins: int, resolution_hz: float, unit: str | None) -> Float64Array:
+    """From a windowed, one-sided power to a squared RMS velocity."""
+    gains = velocity_gains(resolution_hz * np.arange(bins).clip(1), unit)
+    return gains**2 * 8 / _HANN_BINS
+
+
+class _Search(Struct, frozen=True):
     """Finds in the signal what the description gives only roughly."""
 
     spectra: OrderSpectra
@@ -196,15 +199,15 @@ class _Search:
                 shaft_hz,
             )
             if each.name in STRIKES:
-                forcing = replace(forcing, spread=max(forcing.spread, _BEARING_SPREAD))
+                forcing = structs.replace(forcing, spread=max(forcing.spread, _BEARING_SPREAD))
             elif each.name is Source.WHIRL:
                 low, high = described.WHIRL_ORDERS
-                forcing = replace(
+                forcing = structs.replace(
                     forcing, spread=(high - low) / (high + low), assumed=each in whirls
                 )
             elif each.name is Source.BELT:
                 seen_hz = self._comb_hz(forcing.hz)
-                forcing = replace(
+                forcing = structs.replace(
                     forcing, hz=seen_hz or forcing.hz, spread=0 if seen_hz else BELT_SHARE
                 )
             yield forcing
@@ -241,8 +244,8 @@ class _Search:
     def _by_harmonics(self, hz: float) -> float:
         """A neighbour's tone may pull a weak shaft's speed, but seldom has its odd harmonics."""
         roots_hz = (np.array([each.hz for each in self.peaks])[:, None] / _ODD_HARMONICS).ravel()
-        orders = np.resize(_ODD_HARMONICS, len(roots_hz))
-        hum = np.abs(roots_hz[:, None] / described.MAINS_HZ - 1).min(axis=1) < _PULL / 5
+        orders = np.tile(_ODD_HARMONICS, len(self.peaks))
+        hum = np.abs(roots_hz / np.array(described.MAINS_HZ)[:, None] - 1).min(axis=0) < _PULL / 5
         off = np.abs(roots_hz / hz - 1)
         near = (off <= _PULL) & (~hum | (off < _PULL / 5))
         sizes = np.repeat([each.velocity for each in self.peaks], len(_ODD_HARMONICS))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
@@ -16,14 +17,15 @@ from edgediag.diagnosis.levels import (
     Tones,
     band_levels_db,
     find_tones,
+    is_pure_tone,
     measure_levels,
     resonates,
 )
-from edgediag.diagnosis.velocity import Velocity, velocity_spectrum, zone_of
+from edgediag.diagnosis.velocity import Velocity, velocity_spectra, zone_of
 from edgediag.machine.zones import Zones
 from edgediag.signal.quality import SensorFault, find_fault
 from edgediag.signal.segments import Axis, Segment
-from edgediag.signal.spectra import signal_of, spectrum_of, unit_peak
+from edgediag.signal.spectra import means, medians, signal_of, spectrum_of, unit_peak
 from edgediag.signal.units import STANDARD_GRAVITY, Quantity, factor_of
 
 _DRIFT_PIECE_S = 0.5
@@ -46,6 +48,8 @@ class AxisMeasurement:
     tones: Tones = Tones()  # noqa: RUF009 (frozen)
     featureless: bool = False
     """Whether it could be a sensor's own noise and hum: no other tone, and no resonance."""
+    pure_tone: bool = False
+    """Whether next to nothing lies between its lines."""
     velocity: Velocity | None = None
     low_band: Float32Array | None = None
     """The signal at the envelopes' rate, in the scale of `levels_db`."""
@@ -93,13 +97,10 @@ class Figures(Struct, frozen=True, kw_only=True):
 
 
 def measure(segment: Segment, envelope_rate_hz: float) -> Measurement:
-    """Transform and demodulate each axis."""
+    """Transform and demodulate the axes, all at once."""
     count = min(round(envelope_rate_hz * segment.seconds), segment.samples.shape[1])
     return Measurement(
-        axes=tuple(
-            _measure_axis(axis, samples, segment.rate_hz, max(count, 2))
-            for axis, samples in zip(segment.axes, segment.samples, strict=True)
-        ),
+        axes=_measure_axes(segment, max(count, 2)),
         rate_hz=segment.rate_hz,
         start_s=segment.start_s,
         seconds=segment.seconds,
@@ -151,6 +152,7 @@ def shortened(value: float) -> float | None:
     return float(f"{value:.6g}") if math.isfinite(value) else None
 
 
+@lru_cache(maxsize=64)
 def level_scale(unit: str | None) -> float:
     """What brings an acceleration to g, a velocity to mm/s and a voltage to V."""
     if factor := factor_of(unit, Quantity.ACCELERATION):
@@ -160,43 +162,66 @@ def level_scale(unit: str | None) -> float:
     return factor_of(unit, Quantity.VOLTAGE) or 1.0
 
 
-def _measure_axis(axis: Axis, samples: Float32Array, rate_hz: float, count: int) -> AxisMeasurement:
+def _measure_axes(segment: Segment, count: int) -> tuple[AxisMeasurement, ...]:
+    checked = [_checked(*each) for each in zip(segment.axes, segment.samples, strict=True)]
+    axes = [axis for axis, _, _ in checked]
+    usable = [at for at, each in enumerate(axes) if each.sensor_fault in _STILL_EXAMINED]
+    if not usable:
+        return tuple(axes)
+    rate_hz, seconds = segment.rate_hz, segment.seconds
+    centred = np.array([checked[at][1] for at in usable])
+    peaks = [levels.peak for at in usable if (levels := axes[at].levels)]
+    scales = [level_scale(axes[at].axis.unit) for at in usable]
+    spectra = spectrum_of(centred)
+    low_bands = signal_of(spectra, count)
+    units = [axes[at].axis.unit for at in usable]
+    slow = velocity_spectra(low_bands, count / seconds, USABLE_SHARE * rate_hz, units)
+    drifts, tones = _drifts(centred, seconds), find_tones(spectra, 1 / seconds, rate_hz)
+    levels_db = band_levels_db(centred, np.multiply(peaks, scales).tolist(), rate_hz)
+    envelopes = demodulate(spectra, centred, rate_hz, count)
+    for row, at in enumerate(usable):
+        axis, fault, own = axes[at].axis, axes[at].sensor_fault, slow[row]
+        if not fault and own and (drifts[row] or own.is_ski_slope()):
+            fault = SensorFault.SETTLING
+        # With the mean put back, the low bands of consecutive segments join without a step.
+        scale, offset = peaks[row] * scales[row], checked[at][2] * scales[row]
+        axes[at] = AxisMeasurement(
+            axis=axis,
+            sensor_fault=fault,
+            levels=axes[at].levels,
+            levels_db=levels_db[row],
+            tones=tones[row],
+            featureless=not (tones[row].machine_hz or resonates(centred[row], rate_hz)),
+            pure_tone=is_pure_tone(levels_db[row]),
+            velocity=own.velocity(peaks[row], axis.unit) if own and not fault else None,
+            low_band=low_bands[row] * np.float32(scale) + np.float32(offset),
+            envelopes=envelopes[row],
+        )
+    return tuple(axes)
+
+
+def _checked(axis: Axis, samples: Float32Array) -> tuple[AxisMeasurement, Float32Array, float]:
+    """Its sensor fault and levels alone, then its samples by `unit_peak`, and their mean."""
     fault = find_fault(samples)
     with np.errstate(over="ignore", invalid="ignore"):
         centred, peak = unit_peak(samples)
     if not math.isfinite(peak):
-        return AxisMeasurement(axis=axis, sensor_fault=SensorFault.NOT_FINITE, levels_db={})
-    levels, scale = measure_levels(centred, peak), peak * level_scale(axis.unit)
-    if fault not in _STILL_EXAMINED:
-        parts = np.array_split(samples, _ALIVE_PARTS)
-        flickers = fault is SensorFault.FLAT and all(np.ptp(part) > 0 for part in parts)
-        return AxisMeasurement(
-            axis=axis, sensor_fault=fault, flickers=flickers, levels=levels, levels_db={}
-        )
-    seconds = len(samples) / rate_hz
-    spectrum = spectrum_of(centred)
-    low_band = signal_of(spectrum[: count // 2 + 1], count)
-    slow = velocity_spectrum(low_band, count / seconds, USABLE_SHARE * rate_hz, axis.unit)
-    if not fault and slow and (_drifts(centred, seconds) or slow.is_ski_slope()):
-        fault = SensorFault.SETTLING
-    tones = find_tones(spectrum, 1 / seconds, rate_hz)
-    # With the mean put back, the low bands of consecutive segments join without a step.
-    offset = float(samples.mean(dtype=np.float64)) * level_scale(axis.unit)
-    return AxisMeasurement(
-        axis=axis,
-        sensor_fault=fault,
-        levels=levels,
-        levels_db=band_levels_db(centred, scale, rate_hz),
-        tones=tones,
-        featureless=not (tones.machine_hz or resonates(centred, rate_hz)),
-        velocity=slow.velocity(peak, axis.unit) if slow and not fault else None,
-        low_band=low_band * np.float32(scale) + np.float32(offset),
-        envelopes=demodulate(spectrum, centred, rate_hz, count),
+        spoiled = AxisMeasurement(axis=axis, sensor_fault=SensorFault.NOT_FINITE, levels_db={})
+        return spoiled, centred, math.nan
+    flickers = fault is SensorFault.FLAT and all(
+        np.ptp(part) > 0 for part in np.array_split(samples, _ALIVE_PARTS)
     )
+    levels = measure_levels(centred, peak)
+    checked = AxisMeasurement(
+        axis=axis, sensor_fault=fault, flickers=flickers, levels=levels, levels_db={}
+    )
+    return checked, centred, float(samples[0]) - float(centred[0]) * peak
 
 
-def _drifts(centred: Float32Array, seconds: float) -> bool:
-    """Whether the offset moves by more than the signal swings about it."""
-    count = max(int(seconds / _DRIFT_PIECE_S), 2)
-    pieces = centred[: len(centred) // count * count].reshape(count, -1)
-    return bool(np.ptp(pieces.mean(axis=1)) > 2 * np.median(pieces.std(axis=1)))
+def _drifts(centred: Float32Array, seconds: float) -> list[bool]:
+    """Whether each axis's offset moves by more than the signal swings about it."""
+    count = max(min(int(seconds / _DRIFT_PIECE_S), centred.shape[1]), 2)
+    pieces = centred[:, : centred.shape[1] // count * count].reshape(len(centred), count, -1)
+    offsets = means(pieces)[..., 0]
+    variances = np.einsum("apn,apn->ap", pieces, pieces) / pieces.shape[2] - offsets**2
+    return list(np.ptp(offsets, axis=1) > 2 * medians(np.sqrt(np.maximum(variances, 0))))

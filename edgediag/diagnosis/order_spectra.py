@@ -1,23 +1,22 @@
 """The spectra of several seconds: of each envelope and of the signal, against their own floors."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from edgediag.arrays import Float32Array
-from edgediag.signal.spectra import hann, power_of, running_median, spectrum_of
+from edgediag.diagnosis.averaging import PADDING
+from edgediag.signal.spectra import running_median
 
-PADDING = 2
 _SHARP_BINS = 24
 _FLOOR_ORDERS, _FLOOR_BINS, _DIRECT_FLOOR_BINS = 2, 64, 48
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class OrderSpectra:
+class OrderSpectra(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     """Bin `i` lies at `i * step_hz`. Where the speed varied, that is at its mean."""
 
     channels: tuple[str, ...]
@@ -32,7 +31,7 @@ class OrderSpectra:
     """`[axis, bin]` peaks of the signal itself, where the shaft's tones are."""
     direct_sigmas: Float32Array
     kurtosis: Float32Array
-    """`[axis, band]`."""
+    """`[axis, band]`, of the narrowest bands."""
     low_bands: Float32Array
     """`[axis, n]` the signal itself, over its longest unbroken run."""
     rate_hz: float
@@ -50,12 +49,12 @@ class OrderSpectra:
     @cached_property
     def tallest_sigmas(self) -> Float32Array:
         """`[bin]` the highest of any axis and band."""
-        return np.asarray(self.sigmas.max(axis=(0, 1)))
+        return np.asarray(self.sigmas.reshape(-1, self.sigmas.shape[2]).max(axis=0))
 
     def bins(self, frequencies_hz: ArrayLike) -> NDArray[np.intp]:
         """The nearest bins. Frequencies out of range get bin 0, which never holds a line."""
         nearest = (np.divide(frequencies_hz, self.step_hz) + 0.5).astype(np.intp)
-        return np.where((nearest > 0) & (nearest < self.amplitudes.shape[1] - 1), nearest, 0)
+        return np.asarray(nearest * (nearest.view(np.uintp) < self.amplitudes.shape[1] - 1))
 
     def prominences(self, from_hz: float) -> Float32Array:
         """`[axis]` how many times its floor's power the tallest envelope line has."""
@@ -77,10 +76,10 @@ class OrderSpectra:
 
 def peak_offset(sizes: Float32Array) -> Float32Array:
     """Where a peak lies, in bins from the middle of the three `[..., 3]` sizes around it."""
-    left, middle, right = np.moveaxis(np.log(sizes), -1, 0)
-    return np.asarray(
-        ((right - left) / np.maximum(4 * middle - 2 * (left + right), 1e-6)).clip(-1, 1)
-    )
+    logs = np.log(sizes)
+    left, middle, right = logs[..., 0], logs[..., 1], logs[..., 2]
+    offset = (right - left) / np.maximum(4 * middle - 2 * (left + right), 1e-6)
+    return np.asarray(np.minimum(np.maximum(offset, -1), 1))
 
 
 def heights(sigmas: Float32Array) -> Float32Array:
@@ -90,55 +89,52 @@ def heights(sigmas: Float32Array) -> Float32Array:
 
 def order_spectra(
     channels: tuple[str, ...],
-    runs: Sequence[Float32Array],
-    rate_hz: float,
+    powers: Iterable[Float32Array],
     frame: int,
+    averages: float,
+    low_bands: Float32Array,
+    rate_hz: float,
     shaft_hz: float,
     bands_hz: tuple[tuple[float, float], ...],
     kurtosis: Float32Array,
 ) -> OrderSpectra:
-    """Averaged over unbroken `[axis, bands + 1, n]` runs, whose last row is the signal itself."""
-    power = np.zeros((*runs[0].shape[:2], frame + 1), np.float32)
-    frames, averages = 0, 0.0
-    for run in runs:
-        if (spare := run.shape[2] - frame) < 0:
-            continue
-        # Frames overlap by about half, and reach both ends.
-        count = max(math.ceil(2 * spare / frame - 0.4), 0) + 1
-        for start in np.linspace(spare, 0, count).astype(np.intp):
-            for rows, total in zip(run[:, :, start : start + frame], power, strict=True):
-                piece = rows - rows.mean(axis=1, keepdims=True)
-                piece *= hann(frame)
-                total += power_of(spectrum_of(piece, PADDING * frame))
-        frames += count
-        averages += min(1 + 1.8 * spare / frame, count)
-    power *= (4 * PADDING) ** 2 / frames
-    power += np.float32(1e-30)
+    """From each axis's mean `[bands + 1, bin]` power, whose last row is that of the signal."""
+    shape = len(channels), len(bands_hz), frame + 1
     step_hz = rate_hz / (PADDING * frame)
     width = max(round(_FLOOR_ORDERS * shaft_hz / step_hz), _FLOOR_BINS)
-    sigmas = np.empty_like(power)
-    for own, out in zip(power[:, :-1], sigmas[:, :-1], strict=True):
-        np.divide(own, running_median(own, width), out=out)
-    np.divide(power[:, -1], running_median(power[:, -1], _DIRECT_FLOOR_BINS), out=sigmas[:, -1])
-    # Averaged noise power is gamma distributed, so its cube root is normal (Wilson-Hilferty).
-    np.power(sigmas, np.float32(1 / 3), out=sigmas)
-    sigmas -= 1
-    sigmas *= _sigma_scale(averages)
-    sigmas[:, :, : 2 * PADDING] = 0
-    sizes = np.sqrt(power, out=power)
+    depths, sigmas = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    direct = np.empty((len(channels), frame + 1), np.float32)
+    for axis, power in enumerate(powers):
+        _sizes_and_sigmas(power[:-1], width, averages, depths[axis], sigmas[axis])
+        direct[axis] = power[-1]
+    amplitudes, direct_sigmas = np.empty_like(direct), np.empty_like(direct)
+    _sizes_and_sigmas(direct, _DIRECT_FLOOR_BINS, averages, amplitudes, direct_sigmas)
     return OrderSpectra(
         channels=channels,
         bands_hz=bands_hz,
         step_hz=step_hz,
         averages=averages,
-        depths=sizes[:, :-1],
-        sigmas=sigmas[:, :-1],
-        amplitudes=sizes[:, -1],
-        direct_sigmas=sigmas[:, -1],
+        depths=depths,
+        sigmas=sigmas,
+        amplitudes=amplitudes,
+        direct_sigmas=direct_sigmas,
         kurtosis=kurtosis,
-        low_bands=max(runs, key=lambda run: run.shape[2])[:, -1].copy(),
+        low_bands=low_bands,
         rate_hz=rate_hz,
     )
+
+
+def _sizes_and_sigmas(
+    power: Float32Array, floor_bins: int, averages: float, sizes: Float32Array, sigmas: Float32Array
+) -> None:
+    np.add(power, np.float32(1e-30), out=sizes)
+    np.divide(sizes, running_median(sizes, floor_bins), out=sigmas)
+    np.sqrt(sizes, out=sizes)
+    # Averaged noise power is gamma distributed, so its cube root is normal (Wilson-Hilferty).
+    np.cbrt(sigmas, out=sigmas)
+    sigmas -= 1
+    sigmas *= _sigma_scale(averages)
+    sigmas[:, : 2 * PADDING] = 0
 
 
 def _sigma_scale(averages: float) -> float:

@@ -1,10 +1,10 @@
 """The forcing frequencies at the speeds that the signal shows, and who owns a line."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from edgediag.arrays import Float64Array
 from edgediag.machine.forcing import STRIKES, ForcingFrequency, Source
@@ -18,8 +18,7 @@ _HALF_ORDERS = (0.5, 1.5, 2.5)
 _EXACT_BINS, _EXACT_SHARE, _MOST_EXACT_SHARE = 0.25, 0.001, 0.005
 
 
-@dataclass(frozen=True, slots=True)
-class Forcing:
+class Forcing(Struct, frozen=True):
     """A forcing frequency as it lies in one examination."""
 
     described: ForcingFrequency
@@ -56,8 +55,7 @@ class Forcing:
                 yield multiple, side, multiple * self.hz + side * self.carrier_hz
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(Struct, frozen=True):
     """What could have made a line."""
 
     forcing: Forcing

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgediag.diagnosis.averaging import PADDING
 from edgediag.diagnosis.examination import Examination
 from edgediag.diagnosis.faults import BEARING_FAULTS
 from edgediag.diagnosis.findings import Finding, Limit
 from edgediag.diagnosis.measurement import AxisMeasurement, Measurement
-from edgediag.diagnosis.order_spectra import PADDING, OrderSpectra
+from edgediag.diagnosis.order_spectra import OrderSpectra
 from edgediag.signal.spectra import mean_power
 
 # Of the lines' power in the examination. A steady line's seldom falls so far in one second.
@@ -55,10 +56,11 @@ def _shows(
     row, bins = spectra.channels.index(axis.axis.name), spectra.bins(lines_hz)
     if finding.fault in BEARING_FAULTS or finding.cause == Limit.IMPACTS:
         band = spectra.sigmas[row][:, bins].sum(axis=1).argmax()
-        examined, samples = spectra.depths[row, band, bins], axis.envelopes.rows[band]
+        examined = spectra.depths[row, band, bins]
+        samples = axis.envelopes.step * axis.envelopes.steps[band]
     else:
         examined, samples = spectra.amplitudes[row, bins], axis.low_band
-    power = mean_power(samples.astype(np.float32), len(samples), PADDING * len(samples))
+    power = mean_power(samples, len(samples), PADDING * len(samples))
     places = np.multiply(lines_hz, speed_ratio * PADDING * seconds)
     firsts, lasts = places * (1 - _SPEED_SHARE) - 1, places * (1 + _SPEED_SHARE) + 2
     own = sum(power[int(a) : int(b)].max(initial=0) for a, b in zip(firsts, lasts, strict=True))

@@ -1,11 +1,11 @@
 """The tree ensembles that weigh the evidence. `python -m edgediag_export.builtin` trains them."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from msgspec import Struct
 
 from edgediag.arrays import Float32Array
 from edgediag.diagnosis.features import Features
@@ -14,8 +14,7 @@ from edgediag.inference.session import open_session
 SCORER = Path(__file__).with_name("scorer.onnx")
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
+class Scores(Struct, frozen=True, eq=False):
     """Probabilities."""
 
     flaw: Float32Array

@@ -1,11 +1,12 @@
 """The shaft's speed as the spectra show it. A stated speed is checked here, and not believed."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct, structs
 
-from edgediag.arrays import Float32Array, Float64Array
+from edgediag.arrays import Float64Array
 from edgediag.diagnosis.order_spectra import OrderSpectra, heights, peak_offset
 from edgediag.diagnosis.series import Series, find_series
 from edgediag.machine.listed import MAIN_SHAFT
@@ -37,8 +38,7 @@ _RIVAL_RATIO = 2.25
 _RIVAL_MARGIN, _RIVAL_SHARE = 1.6, 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class ShaftSpeed:
+class ShaftSpeed(Struct, frozen=True):
     """A speed, and how plainly the signal shows it."""
 
     hz: float
@@ -61,26 +61,23 @@ class ShaftSearch:
         self.speeds_hz = np.exp(
             np.arange(np.log(low_hz), np.log(max(high_hz, low_hz * 1.01)), _STEP)
         )
-        places = self.speeds_hz[:, None] * _MULTIPLES / spectra.step_hz
-        grid = np.arange(int(min(places.max() + 2, len(spectra.tallest_sigmas))))
+        places = _MULTIPLES[:, None] * self.speeds_hz / spectra.step_hz
+        grid = np.arange(int(min(places[-1, -1] + 2, len(spectra.tallest_sigmas))))
         grid_hz, reach_hz = grid * spectra.step_hz, spectra.resolution_hz
         weights = np.where(
-            np.abs(grid_hz[:, None] - _MAINS_HZ).min(axis=1) < reach_hz, _MAINS_WEIGHT, 1
+            np.abs(grid_hz - _MAINS_HZ[:, None]).min(axis=0) < reach_hz, _MAINS_WEIGHT, 1
         )
         for hz in belts_hz:
             weights[np.abs(grid_hz - hz * (grid_hz / hz).round()) < 1.5 * reach_hz] = _BELT_WEIGHT
 
-        def lines(sigmas: Float32Array) -> Float64Array:
-            row = heights(sigmas[: len(grid)]) * weights
-            return np.asarray(np.interp(places, grid, row, right=0))
-
-        direct = lines(spectra.direct_sigmas.max(axis=0) - 1)
-        both = direct + lines(spectra.tallest_sigmas - _BANDS_SIGMAS)
+        direct = heights(spectra.direct_sigmas[:, : len(grid)].max(axis=0) - 1) * weights
+        struck = heights(spectra.tallest_sigmas[: len(grid)] - _BANDS_SIGMAS) * weights
+        both = np.interp(places, grid, direct + struck, right=0)
         # Without the fundamental, or else both of the next two, they are another speed's harmonics.
-        anchor = np.maximum(both[:, 0], 0.5 * both[:, 1:3].min(axis=1))
-        self.scores: Float64Array = np.minimum(both @ _WEIGHTS, 5 * anchor)
+        anchor = np.maximum(both[0], 0.5 * np.minimum(both[1], both[2]))
+        self.scores: Float64Array = np.minimum(_WEIGHTS @ both, 5 * anchor)
         self._refined: dict[int, float] = {}
-        self._tones = direct[:, 0]
+        self._tones = np.interp(places[0], grid, direct, right=0)
 
     def with_sidebands(self, series: Series) -> Float64Array:
         """`[series, speed]` scores, to which lines on both sides of that series add."""
@@ -101,15 +98,17 @@ class ShaftSearch:
 
     def best(self, scores: Float64Array, low_hz: float, high_hz: float) -> ShaftSpeed:
         """The highest of `scores` in a range."""
-        inside = np.where((self.speeds_hz >= low_hz) & (self.speeds_hz <= high_hz), scores, 0)
-        at = int(inside.argmax())
+        first, end = self.speeds_hz.searchsorted((low_hz, math.nextafter(high_hz, math.inf)))
+        at = int(first + scores[first:end].argmax()) if end > first else 0
+        score = float(scores[at]) if end > first else 0.0
+        at *= score > 0
         if at not in self._refined:
             self._refined[at] = self._refine(float(self.speeds_hz[at]))
-        return ShaftSpeed(self._refined[at], float(inside.max()))
+        return ShaftSpeed(self._refined[at], score)
 
     def _refine(self, hz: float) -> float:
         """By its own first line: a fault's lines lie near the higher ones, and would pull it."""
-        spectra, found = self._spectra, [(0.0, 0.0, hz)]
+        spectra, found = self._spectra, [(0.0, 0.0, 1, 0, self._spectra.amplitudes[0])]
         rows = [
             (2.0, spectra.direct_sigmas, spectra.amplitudes),
             (1.0, *(each.reshape(-1, each.shape[2]) for each in (spectra.sigmas, spectra.depths))),
@@ -119,14 +118,14 @@ class ShaftSearch:
             reach = max(_REFINED_SHARE * centre, 1.5)
             first, end = int(centre - reach + 0.5), int(centre + reach + 1.5)
             for weight, sigmas, sizes in rows * (end < spectra.depths.shape[2]):
-                row, at = np.unravel_index(
-                    sigmas[:, first:end].argmax(), (len(sigmas), end - first)
-                )
-                height, top = float(sigmas[row, first + at]), first + int(at)
-                place = top + float(peak_offset(sizes[row, top - 1 : top + 2]))
+                row, at = divmod(int(sigmas[:, first:end].argmax()), end - first)
+                height, top = float(sigmas[row, first + at]), first + at
                 merit = trust * weight * (height - _CLEAR_SIGMAS)
-                found.append((min(merit, most), merit, place * spectra.step_hz / multiple))
-        return max(found)[-1]
+                found.append((min(merit, most), merit, multiple, top, sizes[row]))
+        _, merit, multiple, top, sizes = max(found, key=lambda each: each[:2])
+        if merit <= 0:
+            return hz
+        return (top + float(peak_offset(sizes[top - 1 : top + 2]))) * spectra.step_hz / multiple
 
     def check(self, series: Series, low_hz: float, high_hz: float) -> tuple[ShaftSpeed, ShaftSpeed]:
         """The likeliest speed in a stated range, and its strongest rival outside that."""
@@ -136,7 +135,7 @@ class ShaftSearch:
         own = self.best(scores, low_hz, high_hz)
         # Anything may tick. Only a shaft also shakes the machine, about as much as the stated one.
         velocities = (
-            self._spectra.amplitudes[:, self._spectra.bins(self.speeds_hz)].max(axis=0)
+            self._spectra.amplitudes.max(axis=0)[self._spectra.bins(self.speeds_hz)]
             / self.speeds_hz
         )
         at = int(np.abs(self.speeds_hz - own.hz).argmin())
@@ -149,8 +148,7 @@ class ShaftSearch:
         return own, self.best(rivals, low_hz / _RIVAL_RATIO, high_hz * _RIVAL_RATIO)
 
 
-@dataclass(frozen=True, slots=True)
-class GivenSpeed:
+class GivenSpeed(Struct, frozen=True):
     """The range in which the shaft's speed should lie."""
 
     low_hz: float
@@ -177,8 +175,7 @@ class GivenSpeed:
         return cls(low_rpm / 60, high_rpm / 60, (low_rpm + high_rpm) / 120 if narrow else None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Speed:
+class Speed(Struct, frozen=True, kw_only=True):
     """The one speed of an examination: what was given, and what the signal says to it."""
 
     given: GivenSpeed
@@ -251,7 +248,9 @@ def check_speed(
         low_hz, high_hz = ratio * given.low_hz, ratio * given.high_hz
         series = find_series(spectra, (SERIES_ORDERS[0] * low_hz, SERIES_ORDERS[1] * high_hz), ())
         search = ShaftSearch(spectra, low_hz / _RIVAL_RATIO, high_hz * _RIVAL_RATIO, belts_hz)
-        own, rival = (replace(s, hz=s.hz / ratio) for s in search.check(series, low_hz, high_hz))
+        own, rival = (
+            structs.replace(s, hz=s.hz / ratio) for s in search.check(series, low_hz, high_hz)
+        )
         checks.append(Speed(given=given, own=own, rival=rival, shaft=shaft))
     # The stated shaft leads wherever it shows, since a driven one may slip.
     return max(

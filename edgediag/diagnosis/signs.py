@@ -1,7 +1,8 @@
 """What one reading shows, and when one of its lines is too high. Every finder starts here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from edgediag.diagnosis.examination import RATIO_PREFIX, Examination
 from edgediag.diagnosis.faults import Fault
@@ -27,8 +28,7 @@ _STEADY_SIGMAS = 10.0
 _SMOOTH_KURTOSIS = 4.0
 
 
-@dataclass(frozen=True)
-class High:
+class High(Struct, frozen=True):
     """A symptom that is too high on one axis."""
 
     channel: str
@@ -52,8 +52,7 @@ class High:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Signs:
+class Signs(Struct, frozen=True, kw_only=True):
     """Of the working axes."""
 
     machine: Machine

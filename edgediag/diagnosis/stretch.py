@@ -1,36 +1,28 @@
 """Joining the envelopes of consecutive measurements, at even steps of the shaft's angle."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct, structs
 
-from edgediag.arrays import Float32Array, Float64Array
+from edgediag.arrays import Float32Array
+from edgediag.diagnosis.averaging import Averager
 from edgediag.diagnosis.measurement import Measurement
 from edgediag.diagnosis.order_spectra import OrderSpectra, order_spectra
-from edgediag.signal.spectra import fast_length
-from edgediag.signal.tracking import at_even_angles, follow_speed
+from edgediag.diagnosis.runs import Run
+from edgediag.signal.spectra import fast_length, medians
+from edgediag.signal.tracking import follow_speed
 
 _STEADY_SHARE, _MOVED_SHARE = 0.001, 0.05
 _SLOWEST_HZ = 0.2
+# A followed speed that varies less shows only its own error.
+_SCATTER_SHARE = 0.0007
 # Following the speed sharpens even noise a little.
 _SHARPER = 1.1
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """Unbroken seconds of the axes that work."""
-
-    rows: Float32Array
-    """`[axis, bands + 1, n]`: the envelopes, and last the signal's low band."""
-    turns: Float64Array | None
-    """The shaft's angle at even times from the first value to beyond the last, if it is known."""
-
-
-@dataclass(frozen=True, eq=False)
-class Stretch:
+class Stretch(Struct, frozen=True, eq=False, dict=True):
     """What is examined at one time."""
 
     runs: tuple[Run, ...]
@@ -38,11 +30,12 @@ class Stretch:
     channels: tuple[str, ...]
     bands_hz: tuple[tuple[float, float], ...]
     kurtosis: Float32Array
+    averager: Averager
 
     @property
     def longest_s(self) -> float:
         """The duration of its longest run."""
-        return max(int(run.rows.shape[2]) for run in self.runs) / self.rate_hz
+        return self._longest.length / self.rate_hz
 
     @cached_property
     def signalled_hz(self) -> float | None:
@@ -50,18 +43,17 @@ class Stretch:
         known = [run.turns for run in self.runs if run.turns is not None]
         if len(known) < len(self.runs) or any(np.diff(each).min() <= 0 for each in known):
             return None
-        values = sum(run.rows.shape[2] for run in self.runs)
+        values = sum(run.length for run in self.runs)
         mean_hz = float(sum(each[-1] for each in known) * self.rate_hz / values)
         return mean_hz if mean_hz >= _SLOWEST_HZ else None
 
     def sharpest_spectra(
-        self, frame_s: float, shaft_hz: float, range_rpm: tuple[float, float] | None
+        self, plain: OrderSpectra, shaft_hz: float, range_rpm: tuple[float, float] | None
     ) -> OrderSpectra:
-        """With the orders tracked by the speed signal or within a range, where that helps."""
-        plain = self.spectra(frame_s, shaft_hz)
+        """Its `plain` ones or, if sharper, those tracked by the speed signal or in a range."""
         if not (runs := self._tracked(shaft_hz, range_rpm)):
             return plain
-        tracked = replace(self, runs=runs).spectra(frame_s, shaft_hz)
+        tracked = structs.replace(self, runs=runs).spectra(1 / plain.resolution_hz, shaft_hz)
         sharper = tracked.sharpness() > _SHARPER * plain.sharpness()
         # A series that does not follow the speed is sharpest untracked, and is no part's.
         return tracked if sharper or self._signalled_spread() > _MOVED_SHARE else plain
@@ -70,36 +62,48 @@ class Stretch:
         """The range of the signalled speed, as a share of its mean."""
         if not (mean_hz := self.signalled_hz):
             return 0
-        known = [(run.rows, run.turns) for run in self.runs if run.turns is not None]
-        speeds = np.concatenate([np.diff(t) * len(t[1:]) / rows.shape[2] for rows, t in known])
+        known = [(run.length, run.turns) for run in self.runs if run.turns is not None]
+        speeds = np.concatenate([np.diff(t) * len(t[1:]) / length for length, t in known])
         return float(np.ptp(speeds)) * self.rate_hz / mean_hz
 
     def _tracked(self, shaft_hz: float, range_rpm: tuple[float, float] | None) -> tuple[Run, ...]:
         if mean_hz := self.signalled_hz:
             per_turn = self.rate_hz / mean_hz
-            known = [(run.rows, run.turns) for run in self.runs if run.turns is not None]
             if self._signalled_spread() < _STEADY_SHARE:
                 return ()
-            return tuple(Run(at_even_angles(rows, turns, per_turn), None) for rows, turns in known)
+            return tuple(e.at(e.turns * per_turn) for e in self.runs if e.turns is not None)
         if range_rpm is None:
             return ()
-        rows = max((run.rows for run in self.runs), key=lambda each: each.shape[2])
-        # The narrowest bands would add more time than evidence.
-        envelopes = rows[:, : math.ceil(len(self.bands_hz) / 2) - 1 or 1].reshape(-1, rows.shape[2])
+        run = self._longest
+        # Those of one width share no noise. The narrowest would add more time than evidence.
+        bands = slice(len(self.bands_hz) // 4, len(self.bands_hz) // 2 or 1)
+        envelopes = np.vstack([run.rows(axis)[bands].copy() for axis in range(len(self.channels))])
         ratio = range_rpm[1] / range_rpm[0]
-        turns = follow_speed(envelopes, rows[:, -1], self.rate_hz / shaft_hz, ratio)
-        return () if turns is None else (Run(at_even_angles(rows, turns, 1), None),)
+        turns = follow_speed(envelopes, run.low_bands(), self.rate_hz / shaft_hz, ratio)
+        return () if turns is None or np.diff(turns).std() < _SCATTER_SHARE else (run.at(turns),)
+
+    @property
+    def _longest(self) -> Run:
+        return max(self.runs, key=lambda run: run.length)
 
     def spectra(self, frame_s: float, shaft_hz: float) -> OrderSpectra:
         """In frames of at most `frame_s`."""
         frame = fast_length(round(min(frame_s, self.longest_s) * self.rate_hz))
-        runs = [run.rows for run in self.runs]
+        powers, averages = self.averager.mean_power(self.runs, frame)
         return order_spectra(
-            self.channels, runs, self.rate_hz, frame, shaft_hz, self.bands_hz, self.kurtosis
+            self.channels,
+            powers,
+            frame,
+            averages,
+            self._longest.low_bands(),
+            self.rate_hz,
+            shaft_hz,
+            self.bands_hz,
+            self.kurtosis,
         )
 
 
-def join(measurements: Sequence[Measurement]) -> Stretch | None:
+def join(measurements: Sequence[Measurement], averager: Averager | None = None) -> Stretch | None:
     """The axes that were demodulated most of the time, over the times when all of them were."""
     counts = np.sum([[a.envelopes is not None for a in each.axes] for each in measurements], axis=0)
     working = np.flatnonzero(2 * counts > len(measurements)).tolist()
@@ -116,37 +120,10 @@ def join(measurements: Sequence[Measurement]) -> Stretch | None:
     assert envelopes
     kurtosis = [[e.kurtosis for at in working if (e := each.axes[at].envelopes)] for each in used]
     return Stretch(
-        runs=tuple(Run(_rows(group, working), _turns(group)) for group in groups),
-        rate_hz=envelopes.rows.shape[1] / longest.seconds,
+        runs=tuple(Run(group, working) for group in groups),
+        rate_hz=envelopes.steps.shape[1] / longest.seconds,
         channels=tuple(longest.axes[at].axis.name for at in working),
         bands_hz=envelopes.bands_hz,
-        kurtosis=np.median(kurtosis, axis=0),
+        kurtosis=medians(np.transpose(kurtosis, (1, 2, 0))),
+        averager=averager or Averager(),
     )
-
-
-def _rows(group: list[Measurement], working: list[int]) -> Float32Array:
-    parts = [
-        [
-            (axis.envelopes.rows, axis.low_band)
-            for at in working
-            if (axis := each.axes[at]).envelopes
-        ]
-        for each in group
-    ]
-    lengths = [part[0][0].shape[1] for part in parts]
-    rows = np.empty((len(working), len(parts[0][0][0]) + 1, sum(lengths)), np.float32)
-    for part, end, length in zip(parts, np.cumsum(lengths), lengths, strict=True):
-        for own, (envelopes, low_band) in zip(rows[:, :, end - length : end], part, strict=True):
-            own[:-1], own[-1] = envelopes, low_band
-    return rows
-
-
-def _turns(group: list[Measurement]) -> Float64Array | None:
-    times_s, turns = [np.zeros(1)], [np.zeros(1)]
-    for each in group:
-        if each.turns is None:
-            return None
-        times_s.append(times_s[-1][-1] + np.linspace(0, each.seconds, len(each.turns))[1:])
-        turns.append(turns[-1][-1] + each.turns[1:])
-    known_s = np.concatenate(times_s)
-    return np.interp(np.linspace(0, known_s[-1], len(known_s)), known_s, np.concatenate(turns))

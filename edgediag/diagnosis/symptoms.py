@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from edgediag.arrays import Float64Array
+from edgediag.diagnosis.averaging import PADDING
 from edgediag.diagnosis.findings import Line
 from edgediag.diagnosis.lines import Lines, Peak, velocity_gains
-from edgediag.diagnosis.order_spectra import PADDING, OrderSpectra
+from edgediag.diagnosis.order_spectra import OrderSpectra
 from edgediag.diagnosis.owners import Forcing
 from edgediag.diagnosis.velocity import HIGH_HZ, LOW_HZ, mm_s_factor
 from edgediag.machine.forcing import Source
@@ -20,6 +21,7 @@ _BELT_HARMONICS = 4
 _TONE_SIGMAS = 4.0
 _SLIGHT_SHARE, _SLIGHT_MM_S = 0.25, 0.15
 _WIDTH_SHARE = 0.01
+_ACROSS = np.linspace(-0.5, 0.5, 9)
 # A Hann window's peak, squared and summed over padded bins, is this many times a sine's power.
 _BINS_A_TONE = 2 * 1.5 * PADDING
 _HIDING_BINS, _RESOLVED_BINS = 2.5, 4
@@ -29,8 +31,7 @@ _WINDOWED = (Source.SHAFT, Source.VANES, Source.GEAR)
 _NEVER_SLIGHT = (Source.GEAR, Source.POLE_PASS)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Symptom:
+class Symptom(Struct, frozen=True, kw_only=True):
     """One line or family of lines on one axis."""
 
     name: str
@@ -130,7 +131,7 @@ class _AxisSpectrum:
         reaches_hz = np.maximum(_WIDTH_SHARE * places_hz, 1.6 * spectra.resolution_hz)
         reaches_hz = np.minimum(reaches_hz, owners[0].carrier_hz / 4)
         squares = self._square(places_hz - reaches_hz, places_hz + reaches_hz)
-        near = spectra.bins(places_hz[:, None] + reaches_hz[:, None] * np.linspace(-0.5, 0.5, 9))
+        near = spectra.bins(places_hz[:, None] + reaches_hz[:, None] * _ACROSS)
         heights = spectra.direct_sigmas[self._row, near].max(axis=1, initial=0)
         for hz, reach_hz, square, sigmas in zip(
             places, reaches_hz.tolist(), squares.tolist(), heights.tolist(), strict=True
@@ -168,7 +169,7 @@ class _AxisSpectrum:
         return math.sqrt(_power(own) + noise), found
 
     def _square(self, lows_hz: Float64Array, highs_hz: Float64Array) -> Float64Array:
-        firsts, ends = (np.searchsorted(self._frequencies_hz, each) for each in (lows_hz, highs_hz))
+        firsts, ends = map(self._frequencies_hz.searchsorted, (lows_hz, highs_hz))
         return np.asarray(self._sums[ends] - self._sums[firsts])
 
     def _line(self, hz: float, velocity: float, sigmas: float) -> Line:

@@ -1,9 +1,12 @@
 """Vibration velocity in the band of ISO 20816, by integrating the spectrum."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import median
 
 import numpy as np
+from msgspec import Struct
 
 from edgediag.arrays import Float32Array, Float64Array
 from edgediag.machine.zones import Zones
@@ -17,16 +20,14 @@ _MIN_PERIODS, _FRAME_PERIODS = 9.5, 40
 _HANN_HALF_WIDTH_BINS, _HANN_BANDWIDTH_BINS = 2, 1.5
 
 
-@dataclass(frozen=True, slots=True)
-class Velocity:
+class Velocity(Struct, frozen=True):
     """An RMS velocity, and the band that it was measured in."""
 
     mm_s: float
     band_hz: tuple[float, float]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class VelocitySpectrum:
+class VelocitySpectrum(Struct, frozen=True, eq=False):
     """Squared peaks of velocity, in the samples' unit integrated where it is no velocity."""
 
     frequencies_hz: Float64Array
@@ -45,41 +46,48 @@ class VelocitySpectrum:
         """Whether it is only the tail of a jump in the offset, which falls as 1/f⁴."""
         edges = self.frequencies_hz / self.band_hz[0]
         first_octave = self.squares[self.in_band & (edges < 2)]
-        below = self.squares[(edges > 0.15) & (edges < 0.5)]
         # Of a jump, that octave holds 7/8 and the bins below stand 400 times higher; of white
         # noise, 1/2 and 20 times. A tone would lift the octave's mean far above its median.
-        return bool(
-            first_octave.sum() > 0.7 * self.squares[self.in_band].sum()
-            and np.median(below) > 100 * np.median(first_octave)
-            and np.median(first_octave) > 0.1 * first_octave.mean()
-        )
+        if first_octave.sum() <= 0.7 * self.squares[self.in_band].sum():
+            return False
+        below, middle = self.squares[(edges > 0.15) & (edges < 0.5)], median(first_octave)
+        return bool(median(below) > 100 * middle and middle > 0.1 * first_octave.mean())
 
 
+@lru_cache(maxsize=64)
 def mm_s_factor(unit: str | None) -> float | None:
     """What brings a velocity, or an integrated acceleration, to mm/s."""
     factor = factor_of(unit, Quantity.VELOCITY) or factor_of(unit, Quantity.ACCELERATION)
     return factor and 1000 * factor
 
 
-def velocity_spectrum(
-    samples: Float32Array, rate_hz: float, usable_hz: float, unit: str | None, *, slow: bool = False
-) -> VelocitySpectrum | None:
-    """None if the samples are too few. On a `slow` machine the band starts lower, given enough."""
-    seconds = len(samples) / rate_hz
+def velocity_spectra(
+    rows: Float32Array,
+    rate_hz: float,
+    usable_hz: float,
+    units: Sequence[str | None],
+    *,
+    slow: bool = False,
+) -> Sequence[VelocitySpectrum | None]:
+    """Of `[axis, n]` samples, unless too few. If `slow`, the band starts lower, given enough."""
+    seconds = rows.shape[1] / rate_hz
     low_hz = SLOW_LOW_HZ if slow and seconds * SLOW_LOW_HZ >= _MIN_PERIODS else LOW_HZ
     high_hz = min(HIGH_HZ, usable_hz)
     if seconds * low_hz < _MIN_PERIODS or high_hz < 2 * low_hz:
-        return None
-    frame = min(len(samples), round(_FRAME_PERIODS * rate_hz / low_hz))
+        return [None] * len(rows)
+    frame = min(rows.shape[1], round(_FRAME_PERIODS * rate_hz / low_hz))
     step_hz = rate_hz / frame
-    power = mean_power(samples, frame, frame)[1 : int(high_hz / step_hz) + 4]
-    frequencies_hz = step_hz * np.arange(1.0, len(power) + 1)
-    if not factor_of(unit, Quantity.VELOCITY):
-        power /= (2 * np.pi * frequencies_hz) ** 2
+    powers = mean_power(rows, frame, frame)[:, 1 : int(high_hz / step_hz) + 4]
+    frequencies_hz = step_hz * np.arange(1.0, powers.shape[1] + 1)
+    integrated = powers / (2 * np.pi * frequencies_hz) ** 2
     # The window spreads a tone at the very edge of the band over the bins next to it.
     margin_hz = _HANN_HALF_WIDTH_BINS * step_hz
     in_band = (frequencies_hz > low_hz - margin_hz) & (frequencies_hz < high_hz + margin_hz)
-    return VelocitySpectrum(frequencies_hz, power, (low_hz, high_hz), in_band)
+    return [
+        VelocitySpectrum(frequencies_hz, squares[row], (low_hz, high_hz), in_band)
+        for row, unit in enumerate(units)
+        for squares in [powers if factor_of(unit, Quantity.VELOCITY) else integrated]
+    ]
 
 
 def zone_of(

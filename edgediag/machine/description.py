@@ -142,7 +142,8 @@ class Machine:
     @property
     def motor(self) -> Shaft:
         """The shaft of that name, or else that of the stated speed."""
-        return next((e for e in self.shafts if e.name.casefold() == "motor"), self.shafts[0])
+        shafts = self.shafts
+        return next((e for e in shafts if e.name.casefold() == "motor"), shafts[0])
 
     def direction(self, channel: str) -> Direction | None:
         """Which way an axis points, if the description says."""

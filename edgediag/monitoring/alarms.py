@@ -240,6 +240,11 @@ class Alarms(Struct, kw_only=True):
         self.rows = tuple(rows.values())
         self.announce(now)
 
+    def stands_above(self, findings: Sequence[Finding]) -> bool:
+        """Whether a row is worse than these findings. Only then does what nearly shows count."""
+        shown = {each.key: severity_rank(each.severity) for each in findings if each.confirmed}
+        return any(row.rank > shown.get(row.finding.key, -1) for row in self.rows)
+
     def announce(self, now: float) -> None:
         """Bring up to date what people are told, as when a shelf has run out."""
         shelved = self.is_shelved(now)

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise
-from statistics import median
+from itertools import compress, pairwise
+from statistics import median, quantiles
 
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
@@ -18,8 +17,7 @@ FEWEST_READINGS = 3
 
 # A rate that is measured differs a little from one start to the next.
 _SAME_RATE_RATIO = 1.05
-_TOP_QUANTILE = 0.9
-# The top stays this near the first readings, so that a step or a climb is not learned.
+# The top is the ninth decile, but stays this near the first readings, so as to learn no climb.
 _LEEWAY_DB = 2.0
 # More from one reading to the next is a start.
 _CLIMB_STEP_DB = 4.0
@@ -38,8 +36,7 @@ _MOST_SHAFT_MOVE = 2.5
 _SHAFT_HARMONICS = range(2, 7)
 
 
-@dataclass(frozen=True, slots=True)
-class Duty:
+class Duty(Struct, frozen=True):
     """The speed and the sample rate of a reading, which choose its band."""
 
     rate_hz: float
@@ -76,7 +73,8 @@ class Level(Struct, kw_only=True, omit_defaults=True):
         """Add a value, and freeze the level if that makes `readings`."""
         self.pending.append(value)
         early = self.pending[: max(len(self.pending) // 4, FEWEST_READINGS)]
-        self.top = min(float(np.quantile(self.pending, _TOP_QUANTILE)), max(early) + _LEEWAY_DB)
+        deciles = quantiles(self.pending, n=10, method="inclusive") if self.pending[1:] else [value]
+        self.top = min(deciles[-1], max(early) + _LEEWAY_DB)
         steps_db = [after - before for before, after in pairwise(self.pending)]
         if len(self.pending) >= FEWEST_READINGS and all(0 < e < _CLIMB_STEP_DB for e in steps_db):
             # What has climbed from its very first reading on was normal only then.
@@ -186,8 +184,8 @@ class Band(Struct, kw_only=True):
 
         The low ones count for more, since the shaft's are among them.
         """
-        weights = 1 / np.arange(1, len(self.tones_hz) + 1)
-        return float(np.average(self.heard(tones, ratio), None, weights))
+        weights = [1 / rank for rank in range(1, len(self.tones_hz) + 1)]
+        return math.fsum(compress(weights, self.heard(tones, ratio))) / math.fsum(weights)
 
     def shaft_move(self, tones: Tones) -> float | None:
         """The ratio by which its lowest tone has moved, if that now heads a series of harmonics.

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from statistics import median
+
+from msgspec import Struct, structs
 
 from edgediag.diagnosis.examination import RATIO_PREFIX
 from edgediag.diagnosis.levels import OVERALL, RINGING, VELOCITY, noise_db, octaves_db
@@ -29,22 +30,18 @@ _PLAIN_SCATTERS = 3
 _RINGING_WEIGHT = 1.5
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Comparison:
+class Comparison(Struct, frozen=True, kw_only=True):
     """Rises are true ratios to the usual level. Only the excess makes any allowance."""
 
     band: Band
     channel: str
     duty: Duty
+    like_for_like: bool
+    """False at a speed or a sample rate that was not learned."""
     excesses_db: Mapping[str, float]
     """How far each level stands over its normal range, less what a change of speed explains."""
     rises_db: Mapping[str, float]
     normal_db: Mapping[str, float]
-
-    @property
-    def like_for_like(self) -> bool:
-        """False at a speed or a sample rate that was not learned."""
-        return self.band.holds(self.duty)
 
     @property
     def rise_db(self) -> float:
@@ -64,10 +61,12 @@ class Comparison:
     @property
     def is_muffled(self) -> bool:
         """Whether the highest octaves have fallen alone, as when a mounting works loose."""
+        sure = self.like_for_like and self.band.knows(self.channel) and not self.band.damaged
+        if not sure or min(self.rises_db.values()) > -_MUFFLED_DB:
+            return False
         falls_db = {hz: -db for hz, db in octaves_db(self.rises_db).items()}
         edge_hz = min(max(falls_db, default=0), _HIGH_HZ)
-        sure = self.like_for_like and self.band.knows(self.channel) and not self.band.damaged
-        if not sure or edge_hz < _LEAST_HIGH_HZ or VELOCITY not in self.rises_db:
+        if edge_hz < _LEAST_HIGH_HZ or VELOCITY not in self.rises_db:
             return False
         # Together, since an octave that held only the sensor's own noise cannot fall.
         normal_db = {hz: db for hz, db in octaves_db(self.normal_db).items() if hz >= edge_hz}
@@ -121,7 +120,7 @@ class Comparison:
         return {
             name: db
             for name, db in self.excesses_db.items()
-            if db >= max(PLAIN_DB, _PLAIN_SCATTERS * (levels[name].top - levels[name].usual))
+            if db >= PLAIN_DB and db >= _PLAIN_SCATTERS * (levels[name].top - levels[name].usual)
         }
 
 
@@ -143,7 +142,7 @@ def hold_against(
     for name, level in _usable(first, channel, excesses).items():
         allowed_db = _allowance_db(first, duty, name, most_ratio=math.inf)
         excesses[name] = max(excesses[name], _excess_db(level, levels_db[name]) - allowed_db)
-    return replace(nearest, excesses_db=excesses)
+    return structs.replace(nearest, excesses_db=excesses)
 
 
 def compare(
@@ -156,12 +155,15 @@ def compare(
         learned = {name: each for name, each in learned.items() if name not in (OVERALL, RINGING)}
     if not learned:
         return None
+    is_own = band.holds(duty)
     return Comparison(
         band=band,
         channel=channel,
         duty=duty,
+        like_for_like=is_own,
         excesses_db={
-            name: _excess_db(level, levels_db[name]) - _allowance_db(band, duty, name)
+            name: _excess_db(level, levels_db[name])
+            - (0 if is_own else _allowance_db(band, duty, name))
             for name, level in learned.items()
         },
         rises_db={name: levels_db[name] - level.usual for name, level in learned.items()},

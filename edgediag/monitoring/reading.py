@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from edgediag.diagnosis.examination import RATIO_PREFIX, Examination
 from edgediag.diagnosis.levels import OVERALL, VELOCITY, Tones
@@ -28,8 +27,7 @@ _RUN_UP_DB = 6.0
 _SAME_SPEED = 0.04
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Reading:
+class Reading(Struct, frozen=True, eq=False, kw_only=True):
     """A measurement as the baseline sees it."""
 
     measurement: Measurement

@@ -48,7 +48,7 @@ def is_stopped(
         return all(each.flickers for each in axes)
     # The axes come to rest at their own pace, so one is proof if no other shakes as usual.
     moving = [each for each in axes if not _is_still(each, duty, baseline, machine)]
-    held = [_comparisons(each, duty, baseline) for each in moving]
+    held = (_comparisons(each, duty, baseline) for each in moving)
     return len(moving) < len(axes) and all(e and not any(c.is_as_loud for c in e) for e in held)
 
 
@@ -115,7 +115,10 @@ def learned_only_stillness(
 def _is_still(axis: AxisMeasurement, duty: Duty, baseline: Baseline, machine: Machine) -> bool:
     if axis.flickers:
         return True
-    comparisons, silent = _comparisons(axis, duty, baseline), _at_sensor_floor(axis, duty, machine)
+    silent = _at_sensor_floor(axis, duty, machine)
+    if not silent and _keeps_its_level(axis, duty, baseline):
+        return False
+    comparisons = _comparisons(axis, duty, baseline)
     if not comparisons:
         return silent
     quietest = max(comparisons, key=lambda each: each.overall_rise_db)
@@ -125,6 +128,17 @@ def _is_still(axis: AxisMeasurement, duty: Duty, baseline: Baseline, machine: Ma
     slower = (band.speed_ratio(duty) or 1) < 1 and not band.holds(duty)
     sure = band.knows(axis.axis.name) and not (band.damaged or slower)
     return quietest.overall_rise_db <= -(_FALL_DB if sure else _SURE_FALL_DB)
+
+
+def _keeps_its_level(axis: AxisMeasurement, duty: Duty, baseline: Baseline) -> bool:
+    """Whether it has hardly fallen below some band, which spares comparing every level with all."""
+    name = axis.axis.name
+    usual = (
+        band.overall(name)
+        for band in baseline.bands
+        if band.has_rate(duty.rate_hz) and not band.damaged
+    )
+    return any(each and axis.levels_db[OVERALL] - each.usual > -_FALL_DB for each in usual)
 
 
 def _comparisons(axis: AxisMeasurement, duty: Duty, baseline: Baseline) -> list[Comparison]:

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from edgediag.diagnosis.averaging import Averager
 from edgediag.diagnosis.examination import Examination, examine, span_s
 from edgediag.machine.description import Machine
 from edgediag.monitoring.reading import Reading, is_steady
@@ -17,6 +18,7 @@ class Examiner:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._stretch: deque[Reading] = deque()
+        self._averager = Averager()
         self._unseen_s = 0.0
         self._latest: Examination | None = None
 
@@ -45,11 +47,14 @@ class Examiner:
     def interrupt(self) -> None:
         """What comes next does not belong with what came before."""
         self._stretch.clear()
+        self._averager = Averager()
 
     def finish(self) -> Examination | None:
         """An examination that has seen the latest reading."""
         if self._stretch and self._unseen_s:
             measurements = [each.measurement for each in self._stretch]
-            self._latest = examine(measurements, self._machine, steady=is_steady(self._stretch))
+            self._latest = examine(
+                measurements, self._machine, self._averager, steady=is_steady(self._stretch)
+            )
             self._unseen_s = 0
         return self._latest

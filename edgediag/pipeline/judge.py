@@ -65,13 +65,15 @@ class Judge:
         self._clean_s = self._clean_s + reading.counts_s if clean else 0
         self._growth.add(reading, signs.figures, seen, now)
         if reading.run is Run.RUNNING:
-            lowered = replace(signs, limits=rules.limits.lowered())
+            fades = signs.rises and memory.alarms.stands_above(seen)
             memory.alarms.move(
                 [*seen, *faults],
                 judged,
                 reading.counts_s,
                 now,
-                nearly=found(lowered) if signs.rises and memory.alarms.rows else (),
+                nearly=found(structs.replace(signs, limits=rules.limits.lowered()))
+                if fades
+                else (),
                 trusts_model=rules.own_model,
             )
             self._learn(reading, examination, seen)
@@ -89,7 +91,7 @@ class Judge:
         reading = latest.reading
         signs = self._signs(reading, examination)
         if reading.stopped:
-            reading, seen = replace(reading, run=Run.STOPPED), latest.seen
+            reading, seen = structs.replace(reading, run=Run.STOPPED), latest.seen
         else:
             seen = assess(signs, votes.findings() if votes else ())
         listed = {each.finding.key for each in alarms.listed()}

@@ -35,6 +35,7 @@ from edgediag.signal.tachometer import SpeedChannel, steady_turns
 from edgediag.sources.channels import chosen_axes, speed_column
 
 KEPT_SEGMENTS = 10
+_WAITING = {"": unknown("settling", "Waiting for more windows.")}
 
 Events = list[Change | Snapshot]
 
@@ -71,6 +72,7 @@ class Monitor:
         self._timeline = Timeline()
         self._segmenter: Segmenter | None = None
         self._channels: tuple[str, ...] = ()
+        self._envelope_rate_hz = 0.0
         self._told_rpm: float | None = None
         self._counts: Counter[str] = Counter()
         self.waveform: deque[Segment] = deque(maxlen=KEPT_SEGMENTS)
@@ -223,6 +225,8 @@ class Monitor:
         if earlier and (earlier.axes, earlier.rate_hz) != (segmenter.axes, first.rate_hz):
             self._examiner.interrupt()
         self._channels = names
+        # So that a segment of not quite a second still has a count of values that is quick.
+        self._envelope_rate_hz = envelope_rate_hz(settings.machine) / min(segmenter.seconds, 1)
         if self._network:
             self._network.start(first, columns, names)
         return segmenter
@@ -251,7 +255,7 @@ class Monitor:
             segment = replace(segment, turns=steady_turns(self._told_rpm, segment.seconds))
         self.waveform.append(segment)
         now = self._clock()
-        measurement = measure(segment, envelope_rate_hz(self.settings.machine))
+        measurement = measure(segment, self._envelope_rate_hz)
         reading = self._reader.read(measurement, now, self._examiner.rpm)
         examination = self._examiner.add(reading, urgent=self.memory.alarms.is_gathering)
         news = self._show(self._judge.judge(reading, examination, self._votes(), now))
@@ -265,8 +269,7 @@ class Monitor:
         settings = self.settings
         votes = self._network.overall(self._timeline) if overall else self._network.live
         leads = settings.own_model or not settings.machine.bearings
-        waiting = {"": unknown("settling", "Waiting for more windows.")}
-        return Votes(votes or waiting, leads, self._network.classes)
+        return Votes(votes or _WAITING, leads, self._network.classes)
 
     def _weighed(self, window: WindowEvent) -> WindowEvent:
         """A network's window, with the verdict that also weighs everything else."""

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import structs
 
 from edgediag.arrays import Float32Array, Float64Array
 from edgediag.diagnosis import lines
+from edgediag.diagnosis.averaging import PADDING
 from edgediag.diagnosis.bearing import rate_of
 from edgediag.diagnosis.examination import Examination
 from edgediag.diagnosis.faults import BEARING_FAULTS, Fault
 from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.measurement import Figures
-from edgediag.diagnosis.order_spectra import PADDING, peak_offset
+from edgediag.diagnosis.order_spectra import peak_offset
 from edgediag.diagnosis.owners import Forcing, Owners
 from edgediag.diagnosis.velocity import HIGH_HZ, LOW_HZ, mm_s_factor
 from edgediag.machine.description import Machine
@@ -223,7 +225,7 @@ def _as_found(owners: Owners, findings: Sequence[Finding]) -> Owners:
     def placed(forcing: Forcing) -> Forcing:
         named = _naming(forcing, findings) if forcing.source in STRIKES else None
         found_hz = named and rate_of(named)
-        return replace(forcing, hz=found_hz, spread=0) if found_hz else forcing
+        return structs.replace(forcing, hz=found_hz, spread=0) if found_hz else forcing
 
     return Owners(list(map(placed, owners.table)))
 

@@ -74,6 +74,11 @@ class Segmenter:
         self._next_sample = first.first_sample
         self._joined = False
 
+    @property
+    def seconds(self) -> float:
+        """The duration of a whole segment."""
+        return self._length / self._first.rate_hz
+
     def split(self, frame: Frame) -> Iterator[Frame]:
         """The frame in parts that end where segments do. `add` each before taking the next."""
         while len(frame.samples) > (room := self._length - self._held):

@@ -1,9 +1,9 @@
 """What turns the shafts: the motor, belts and gears."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from edgediag.diagnosis.faults import Fault
 from edgediag.diagnosis.findings import Confidence, Finding, Severity
@@ -26,9 +26,10 @@ def electrical(signs: Signs, _: Sequence[Finding]) -> Iterator[Finding]:
     for high in signs.high(Source.POLE_PASS, fewest=_MANY):
         yield high.finding(Fault.ELECTRICAL, None, subject)
     for channel, own in signs.symptoms.items():
+        if not (sidebands := own.get(Source.POLE_PASS)) or len(sidebands.lines) < _MANY:
+            continue
         least = _BAR_SHARE * signs.size(channel, f"1x of {signs.machine.motor.name}")
-        sidebands = own.get(Source.POLE_PASS)
-        if sidebands and len(sidebands.lines) >= _MANY and sidebands.lines[1].depth >= least:
+        if sidebands.lines[1].depth >= least:
             yield High(channel, sidebands, "is tall", None).finding(Fault.ELECTRICAL, None, subject)
 
 
@@ -76,7 +77,7 @@ def gear(signs: Signs, _: Sequence[Finding]) -> Iterator[Finding]:
             )
             why = "has many tall sidebands" + " and a knock once a turn" * bool(knocks)
             high = High(channel, own[name], f"{why}, as a damaged tooth gives", None)
-            finding = replace(high, severity=Severity.EARLY if knocks else None)
+            finding = structs.replace(high, severity=Severity.EARLY if knocks else None)
             yield finding.finding(Fault.GEAR, wheel.name, "The mesh")
 
 

@@ -1,7 +1,8 @@
 """The usual reading of a shaft's orders."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec import structs
 
 from edgediag.diagnosis.faults import Fault
 from edgediag.diagnosis.finders.flow import rumbles
@@ -48,7 +49,7 @@ def misalignment(signs: Signs, found: Sequence[Finding]) -> Iterator[Finding]:
         for high in _twice(signs, shaft):
             if rumbles(signs):
                 why = f"{high.why}, though a flow that cavitates can do that too"
-                high = replace(high, why=why, severity=None)
+                high = structs.replace(high, why=why, severity=None)
             yield high.finding(Fault.MISALIGNMENT, shaft.name, "The line at twice shaft speed")
         # An overhung rotor's unbalance shakes it axially too.
         if _has(found, Fault.UNBALANCE, shaft):
