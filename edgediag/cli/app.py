@@ -92,8 +92,12 @@ def main() -> None:
 def _run() -> None:
     import logging
 
+    from edgediag.cli import startup
+
     logging.basicConfig(format="edgediag: %(message)s")
-    app = build_app(only=sys.argv[1] if len(sys.argv) > 1 else None)
+    name = sys.argv[1] if len(sys.argv) > 1 else None
+    startup.prepare(name)
+    app = build_app(only=name)
     try:
         app(prog_name="edgediag")
     except EdgediagError as error:

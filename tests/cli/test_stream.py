@@ -2,6 +2,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from itertools import islice
@@ -204,3 +205,11 @@ def test_memory_is_small_and_does_not_grow_with_the_recording(tmp_path, model):
         soundfile.write(tmp_path / "a.wav", samples, 48000)
         peaks.append(peak_megabytes("stream", "--file", tmp_path / "a.wav", "--model", model))
     assert peaks[1] < min(peaks[0] + 3, 100)
+
+
+def test_a_stream_still_collects_its_garbage(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", signal_of("healthy"), 12000)
+    script = "import atexit, gc; atexit.register(lambda: print(gc.isenabled()))\n"
+    script += "import edgediag.__main__"
+    command = [sys.executable, "-c", script, "stream", "--file", path]
+    assert subprocess.check_output(command, text=True).split()[-1] == "True"

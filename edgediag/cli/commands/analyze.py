@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from edgediag.cli import options
+from edgediag.cli import options, startup
 from edgediag.cli.groups import grouped, machine_options
 from edgediag.cli.reporting import prepare_report
 
@@ -26,6 +26,7 @@ def command(
     from edgediag.pipeline.analysis import analyze
     from edgediag.pipeline.settings import Settings
 
+    startup.settle()
     settings = Settings.of(**machine)
     if report is not None:
         prepare_report(report, file, force=force)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgediag.cli import options
+from edgediag.cli import options, startup
 from edgediag.cli.groups import alarm_options, grouped, machine_options, source_options
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def command(
     from edgediag.pipeline.monitor import Monitor
     from edgediag.sources.opening import source_frames
 
+    startup.settle()
     monitor = Monitor(**machine, **alarms, hop=hop)
     if hop and not monitor.settings.model:
         print_note(HOP_UNUSED)
