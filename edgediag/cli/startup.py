@@ -5,7 +5,7 @@ import sys
 
 from edgediag.spreading.capacity import keep_numpy_to_one_thread
 
-_SETTLING = ("stream", "analyze")
+_SETTLING = ("stream", "analyze", "classify", "trend", "evaluate", "train", "reproduce")
 
 
 def prepare(command: str | None) -> None:

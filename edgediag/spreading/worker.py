@@ -16,6 +16,7 @@ from enum import Enum, auto
 from socket import socket, socketpair
 from typing import Any
 
+from edgediag.spreading.capacity import CORES_VARIABLE
 from edgediag.spreading.link import send
 
 TICKET_BYTES = 4
@@ -73,6 +74,7 @@ def _live(task: Task, tickets: int, link: socket, parents_ends: list[int]) -> No
     try:
         try:
             gc.freeze()  # A search of the parent's objects would copy their pages.
+            os.environ[CORES_VARIABLE] = "1"  # The others are taken.
             for descriptor in parents_ends:
                 os.close(descriptor)
             signal.signal(signal.SIGUSR1, signal.default_int_handler)

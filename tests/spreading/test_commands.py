@@ -39,7 +39,8 @@ class Printer(Observer):
 
 corpus = prepare(load_recordings(Path("m.csv")), window=64)
 recipe = Recipe(epochs=2, steps_per_epoch=8)
-for os.environ["EDGEDIAG_CORES"] in "1", "3":
+# One core comes last, since tracing a network here can leave a thread, which forbids a fork.
+for os.environ["EDGEDIAG_CORES"] in "3", "1":
     trained = train(corpus, "mine.py:build", recipe, observer=Printer())
     print([each.tolist() for each in trained.checkpoint.state_dict.values()])
     print([each.summary() for each in trained.specimens.values()])
@@ -119,7 +120,7 @@ def test_a_script_trains_the_folds_of_its_own_network(specimens, tmp_path):
     (tmp_path / "mine.py").write_text(OWN_NETWORK)
     (tmp_path / "script.py").write_text(SCRIPT_WITH_NO_GUARD)
     printed = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
-    one, three = printed.split("\f")[:2]
+    three, one = printed.split("\f")[:2]
     assert one == three
     assert one.count("Epoch(") == 2 * 4
     assert len({*(tmp_path / "builders").read_text().split()}) == 1 + 3

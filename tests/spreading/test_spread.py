@@ -15,7 +15,7 @@ import json, logging, os, signal, sys, threading, time
 from pathlib import Path
 from edgediag.atomic import replacing
 from edgediag.errors import EdgediagError, UsageError
-from edgediag.spreading.capacity import Load
+from edgediag.spreading.capacity import Load, cores
 from edgediag.spreading.spread import spread
 
 LONG, PARENT = Load(1e6, 1), os.getpid()
@@ -154,7 +154,7 @@ def test_jobs_stay_in_turn_within_a_job_beside_a_thread_or_with_no_fork_left(pla
         def refuse():
             raise BlockingIOError
 
-        with spread(lambda job, tell: is_here(), range(2), LONG) as results:
+        with spread(lambda job, tell: (is_here(), cores()), range(2), LONG) as results:
             say(*results)
         say(is_here(), is_here(None), is_here(Load(0.1, 1)))
         fork, os.fork = os.fork, refuse
@@ -162,7 +162,7 @@ def test_jobs_stay_in_turn_within_a_job_beside_a_thread_or_with_no_fork_left(pla
         os.fork = fork
         threading.Thread(target=wait_for, args=["never"], daemon=True).start()
         say(is_here())
-    """) == [[True, True], [False, True, True], [True], [True]]
+    """) == [[[True, 1], [True, 1]], [False, True, True], [True], [True]]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -32,7 +32,15 @@ RUNS = [
 ]
 PARTS = {"everything_calls.py", "everything_cases.py", "everything_inputs.py", "processes.py"}
 """What those scripts import or start."""
-STILL_TO_ADD = ("arm*", "latency*", "contenders.py", "peak.*", "peer_files.py", "architecture*")
+STILL_TO_ADD = (
+    "architecture*",
+    "arm*",
+    "board*",
+    "latency*",
+    "contenders.py",
+    "peak.*",
+    "peer_files.py",
+)
 
 
 @pytest.mark.parametrize("run", RUNS)

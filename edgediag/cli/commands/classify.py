@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from edgediag.cli import startup
 from edgediag.cli.options import (
     AxesChoiceOption,
     AxesOption,
@@ -32,9 +33,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Give a verdict on each recording."""
-    from edgediag.spreading.capacity import Load, keep_numpy_to_one_thread
-
-    keep_numpy_to_one_thread()
     from msgspec import UNSET, structs
 
     from edgediag.cli.output import error_text, print_json, print_note
@@ -49,11 +47,13 @@ def command(
     from edgediag.signal.rates import check_rate
     from edgediag.signal.units import sensor_unit
     from edgediag.sources.files import file_frames
+    from edgediag.spreading.capacity import Load
     from edgediag.spreading.spread import spread
 
     if not model:
         from edgediag.pipeline.monitor import Monitor
 
+    startup.settle()
     if rate is not None:
         check_rate(rate)
     told_unit = unit and sensor_unit(unit)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from edgediag.cli import startup
 from edgediag.cli.options import ChannelOption, ForceOption, JsonOption, ReportOption
 from edgediag.cli.reporting import prepare_report
 from edgediag.errors import UsageError, needs_extra
@@ -65,9 +66,6 @@ def _evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on labelled recordings, and show what the device would say of each."""
-    from edgediag.spreading.capacity import keep_numpy_to_one_thread
-
-    keep_numpy_to_one_thread()
     from edgediag.cli.output import print_json, print_line, print_note
     from edgediag.cli.progress import progress
     from edgediag.cli.scores import headline, on_device, print_confusion, print_verdicts
@@ -86,6 +84,7 @@ def _evaluate(
         raise UsageError("--stage chooses what a report shows. Add --report FILE.html.")
     with needs_extra("train"):
         scorer = open_scorer(model)
+    startup.settle()
     page = EvaluationReport(scorer, stage or (), seed) if report else None
     with progress("recordings", as_json=as_json) as advance:
         found = scorer.windows_of(data, channel, advance)

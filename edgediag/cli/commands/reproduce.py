@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from edgediag.cli import startup
 from edgediag.cli.options import ChannelOption, ForceOption, JsonOption, ReportOption
 from edgediag.cli.reporting import prepare_report
 from edgediag.errors import UsageError, needs_extra
@@ -99,9 +100,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Rerun a table of the LMAFCNN or LiMS-MFormer paper. The same command resumes it."""
-    from edgediag.spreading.capacity import keep_numpy_to_one_thread
-
-    keep_numpy_to_one_thread()
     from edgediag.cli.output import print_note
 
     with needs_extra("train"):
@@ -113,6 +111,7 @@ def command(
         from edgediag_export.experiments.study import all_runs, outcomes
         from edgediag_export.models import check_window, full_name
 
+    startup.settle()
     if name is None:
         view.print_experiments(EXPERIMENTS.values(), as_json=as_json)
         return

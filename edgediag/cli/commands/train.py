@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from edgediag.cli import startup
 from edgediag.cli.options import ChannelOption, ForceOption, HealthyOption, JsonOption
 from edgediag.errors import UsageError, needs_extra
 
@@ -109,6 +110,7 @@ def command(
         from edgediag_export.training.recipe import Recipe
         from edgediag_export.training.trainer import train
 
+    startup.settle()
     start = load_checkpoint(origin) if origin else None
     # A checkpoint's word for its network is only ever a name, and never a file to run.
     design = design_of(arch) if arch else Design(start.arch if start else _ARCH)

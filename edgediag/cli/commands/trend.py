@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from edgediag.cli import options
+from edgediag.cli import options, startup
 from edgediag.cli.groups import alarm_options, grouped, machine_options
 from edgediag.cli.reporting import prepare_report
 
@@ -29,9 +29,6 @@ def command(
     as_json: options.JsonOption = False,
 ) -> None:
     """Follow a machine's state through a folder of snapshots, or rank a route of such folders."""
-    from edgediag.spreading.capacity import keep_numpy_to_one_thread
-
-    keep_numpy_to_one_thread()
     from edgediag.cli.output import print_note
     from edgediag.cli.progress import progress
     from edgediag.cli.rendering import TrendView
@@ -40,6 +37,7 @@ def command(
     from edgediag.pipeline.settings import Settings
     from edgediag.pipeline.trend import follow_trend
 
+    startup.settle()
     settings = Settings.of(**machine, **alarms)
     if report is not None:
         prepare_report(report, force=force)

@@ -151,15 +151,12 @@ def answer(
         probabilities = scorer.predict(batch)
         if not np.isfinite(probabilities).all():
             raise ModelError("The model gives no answer for some windows. Check their scale.")
-        found = []
-        for window, values in zip(batch, probabilities, strict=True):
-            best = int(values.argmax())
-            novelty = check.find(window, best) if check else None
-            verdict = verdict_of(
-                values.tolist(), novelty, labels, scorer.healthy, scorer.min_confidence
-            )
-            found.append((best, verdict))
-        return found
+        chosen = probabilities.argmax(1).tolist()
+        novelties = check.find_each(batch, chosen) if check else [None] * len(batch)
+        return [
+            (best, verdict_of(values, novelty, labels, scorer.healthy, scorer.min_confidence))
+            for best, values, novelty in zip(chosen, probabilities.tolist(), novelties, strict=True)
+        ]
 
     load = Load(samples.size / _SAMPLES_A_SECOND, _WORKER_BYTES) if scorer.can_fork else None
     with spread(

@@ -156,7 +156,7 @@ def train(
             history[news.number - 1 :] = [news]
             observer.epoch(news)
 
-    with cpu_threads(recipe.threads), threadpool_limits(1, "blas"), ExitStack() as workers:
+    with threadpool_limits(1, "blas"), cpu_threads(recipe.threads), ExitStack() as workers:
         load = _load(corpus, design, recipe, steps * (1 + len(folds))) if folds else None
         results = workers.enter_context(
             spread(learn, [set(), *folds], load, hear=hear, name=_name_of_network)
