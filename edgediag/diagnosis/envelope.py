@@ -41,6 +41,8 @@ _SHORTEST_S = 0.05
 _OVERSAMPLING = 1.6
 # Summing fewer parts saves too little time, and more lose too many beats.
 _SUMMED_PARTS = 4
+# A line loses the share of its depth that its frequency is of a part's width.
+_WIDTHS_A_LINE = 4
 # Of an envelope's mean. Only a larger swing makes the steps in which it is kept any coarser.
 _LEAST_SWING = 16.0
 
@@ -63,7 +65,7 @@ def searched_band_hz(rate_hz: float) -> tuple[float, float]:
 
 
 def demodulate(
-    spectra: Spectrum, centred: Float32Array, rate_hz: float, count: int
+    spectra: Spectrum, centred: Float32Array, rate_hz: float, count: int, top_line_hz: float
 ) -> Sequence[Envelopes | None]:
     """`count` values of each band's envelope, from `[axis, n]` samples and their spectra."""
     axes, length = centred.shape
@@ -81,7 +83,8 @@ def demodulate(
 
     splits = [n for n in _SPLITS if n == 1 or (high_hz - low_hz) / n >= _NARROWEST_HZ]
     slow = np.zeros((axes, sum(splits), count // 2 + 1), np.complex64)
-    for parts, envelopes in _by_split(flat, splits, count):
+    least_width = max(count, _WIDTHS_A_LINE * top_line_hz * seconds)
+    for parts, envelopes in _by_split(flat, splits, least_width):
         blank = math.ceil(envelopes.shape[2] * _BLANKED_S / seconds)
         inner = envelopes[..., blank:-blank]
         if parts == splits[-1]:
@@ -99,11 +102,13 @@ def demodulate(
     return [Envelopes(bands_hz, s, step, k) for s, k in zip(steps, kurtosis, strict=True)]
 
 
-def _by_split(flat: Spectrum, splits: list[int], count: int) -> Iterator[tuple[int, Float32Array]]:
+def _by_split(
+    flat: Spectrum, splits: list[int], least_width: float
+) -> Iterator[tuple[int, Float32Array]]:
     """The `[axis, band, n]` envelopes of each split, the finest first.
 
-    A band's power is that of its halves, but for their beats. If they are far wider than the
-    envelope is kept, few of those are slow enough to count, and the band needs no FFT of its own.
+    A band's power is that of its parts, but for their beats. If they span `least_width` bins, few
+    of those are slow enough to count, and the band needs no FFT of its own.
     """
     powers = None
     for parts in reversed(splits):
@@ -111,7 +116,9 @@ def _by_split(flat: Spectrum, splits: list[int], count: int) -> Iterator[tuple[i
         if powers is None:
             bands = flat[:, : parts * width].reshape(len(flat), parts, width)
             envelopes = envelopes_of(bands, fast_length(int(_OVERSAMPLING * width)))
-            powers = np.square(envelopes) if width >= count and parts == _SUMMED_PARTS else None
+            powers = (
+                np.square(envelopes) if width >= least_width and parts == _SUMMED_PARTS else None
+            )
         else:
             powers = powers[:, ::2] + powers[:, 1::2]
             envelopes = np.sqrt(powers)

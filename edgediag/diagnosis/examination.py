@@ -85,12 +85,17 @@ class Examination:
         return f"{RATIO_PREFIX}{subject} in {2.0 ** round(math.log2(self.seconds)):g} s"
 
 
-def envelope_rate_hz(machine: Machine) -> float:
-    """Fast enough for the first harmonics of every fault, each gear's mesh, and the velocity."""
+def top_line_hz(machine: Machine) -> float:
+    """The highest of the first harmonics of every fault, and of each gear's mesh."""
     rpm = machine.rpm or (machine.rpm_range or (0, 2 * TYPICAL_RPM))[1]
     struck = max((each.orders.bpfi * each.shaft.ratio for each in machine.bearings), default=8)
     meshes = [each.order + GEAR_SIDEBANDS * each.shaft.ratio for each in machine.gears]
-    needed_hz = 2.1 * max([_HARMONICS * struck, *meshes]) * rpm / 60
+    return max([_HARMONICS * struck, *meshes]) * rpm / 60
+
+
+def envelope_rate_hz(machine: Machine) -> float:
+    """Fast enough for the top line, and for the velocity."""
+    needed_hz = 2.1 * top_line_hz(machine)
     steps = max(math.ceil(needed_hz / _ENVELOPE_STEP_HZ), _FEWEST_STEPS)
     # More than four are even, so that they make a quick length for an FFT.
     return _ENVELOPE_STEP_HZ * min(steps + steps % 2 * (steps > 4), _MOST_STEPS)

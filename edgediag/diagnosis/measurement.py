@@ -96,11 +96,11 @@ class Figures(Struct, frozen=True, kw_only=True):
     sensor_fault: SensorFault | None = None
 
 
-def measure(segment: Segment, envelope_rate_hz: float) -> Measurement:
-    """Transform and demodulate the axes, all at once."""
+def measure(segment: Segment, envelope_rate_hz: float, top_line_hz: float = 0) -> Measurement:
+    """Transform and demodulate all axes. Lines up to `top_line_hz` keep their depth."""
     count = min(round(envelope_rate_hz * segment.seconds), segment.samples.shape[1])
     return Measurement(
-        axes=_measure_axes(segment, max(count, 2)),
+        axes=_measure_axes(segment, max(count, 2), top_line_hz),
         rate_hz=segment.rate_hz,
         start_s=segment.start_s,
         seconds=segment.seconds,
@@ -162,7 +162,7 @@ def level_scale(unit: str | None) -> float:
     return factor_of(unit, Quantity.VOLTAGE) or 1.0
 
 
-def _measure_axes(segment: Segment, count: int) -> tuple[AxisMeasurement, ...]:
+def _measure_axes(segment: Segment, count: int, top_line_hz: float) -> tuple[AxisMeasurement, ...]:
     checked = [_checked(*each) for each in zip(segment.axes, segment.samples, strict=True)]
     axes = [axis for axis, _, _ in checked]
     usable = [at for at, each in enumerate(axes) if each.sensor_fault in _STILL_EXAMINED]
@@ -178,7 +178,7 @@ def _measure_axes(segment: Segment, count: int) -> tuple[AxisMeasurement, ...]:
     slow = velocity_spectra(low_bands, count / seconds, USABLE_SHARE * rate_hz, units)
     drifts, tones = _drifts(centred, seconds), find_tones(spectra, 1 / seconds, rate_hz)
     levels_db = band_levels_db(centred, np.multiply(peaks, scales).tolist(), rate_hz)
-    envelopes = demodulate(spectra, centred, rate_hz, count)
+    envelopes = demodulate(spectra, centred, rate_hz, count, top_line_hz)
     for row, at in enumerate(usable):
         axis, fault, own = axes[at].axis, axes[at].sensor_fault, slow[row]
         if not fault and own and (drifts[row] or own.is_ski_slope()):

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs
 from numpy.typing import ArrayLike
 
-from edgediag.diagnosis.examination import Examination, envelope_rate_hz
+from edgediag.diagnosis.examination import Examination, envelope_rate_hz, top_line_hz
 from edgediag.diagnosis.findings import Finding
 from edgediag.diagnosis.measurement import Figures, measure
 from edgediag.diagnosis.verdict import Grounds, Votes, decide
@@ -255,7 +255,7 @@ class Monitor:
             segment = replace(segment, turns=steady_turns(self._told_rpm, segment.seconds))
         self.waveform.append(segment)
         now = self._clock()
-        measurement = measure(segment, self._envelope_rate_hz)
+        measurement = measure(segment, self._envelope_rate_hz, top_line_hz(self.settings.machine))
         reading = self._reader.read(measurement, now, self._examiner.rpm)
         examination = self._examiner.add(reading, urgent=self.memory.alarms.is_gathering)
         news = self._show(self._judge.judge(reading, examination, self._votes(), now))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgediag import Machine
+from edgediag import Machine, analyze
 from edgediag.diagnosis.averaging import Averager
 from edgediag.diagnosis.examination import examine
 from edgediag.diagnosis.measurement import measure
@@ -65,3 +65,11 @@ def test_a_band_that_is_summed_from_its_quarters_shows_a_swell_as_deep_as_they_d
     steady, swelling = spectra.depths[:, :7, spectra.bins(LINE_HZ)]
     assert swelling == pytest.approx([0.29] * 7, abs=0.05)
     assert steady.max() < 0.05
+
+
+def test_a_fast_machines_lines_keep_their_depth_in_the_widest_band():
+    times_s = np.arange(25_600) / 25_600
+    noise = np.random.default_rng(0).normal(size=len(times_s))
+    samples = noise * (1 + 0.3 * np.sin(2 * np.pi * 960 * times_s))
+    spectra = analyze(samples, rate=25_600, rpm=3550, bearing="6205").examination.spectra
+    assert spectra.depths[0, 0, spectra.bins(960)] == pytest.approx(0.27, abs=0.03)
