@@ -24,7 +24,7 @@ INLINE double best_gmacs(bool is_int8) {
             if (is_int8)
                 EACH(group, SUMS / 4) {
                     EACH(index, 4) PIN(words[index]);
-                    add_dots(ints + 4 * group, words, words);
+                    add_dots(ints + 4 * group, words, words, 4);
                     EACH(index, 4) PIN(ints[4 * group + index]);
                 }
             else

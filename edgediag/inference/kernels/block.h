@@ -61,7 +61,7 @@ typedef uint32_t __attribute__((may_alias)) Word;
 typedef enum {
     NO_CONVOLUTION,
     DENSE_CODES,      /* A term is sixteen input channels of one tap. */
-    NARROW_CODES,     /* The same for half a register, in which two lanes share each channel. */
+    NARROW_CODES,     /* The same, but each half of a register skips its own zeros. */
     DENSE_FLOATS,     /* Four input channels of one tap. */
     DENSE_FEW_INPUTS, /* In float, one input channel of one tap. */
     DEPTHWISE_CODES,  /* Four taps. */
@@ -102,8 +102,8 @@ typedef struct {
     /* For the vector paths. */
     Loop loop;
     ptrdiff_t terms;
-    Word *packed;     /* [registers][terms][words_a_term][lanes] */
-    Span *spans;      /* For each register: outside these terms, every weight is zero. */
+    Word *packed; /* [registers][terms][words_a_term][lanes] */
+    Span *spans;  /* For each register or its halves: outside these terms, every weight is zero. */
     int32_t *initial; /* The bias and the origin, and what cancels the zero point. */
     /* SLIDING_CODES leaves out terms that are all padding, so it cancels the zero point by a
      * running total over the terms: [registers][terms + 1][words_a_term][lanes]. */
@@ -147,8 +147,8 @@ struct Path {
     int lanes;       /* Channels in a register. */
     bool has_halves; /* Whether it has NARROW_CODES. */
     int alignments;  /* Of the taps, that SLIDING_CODES needs: 4, or 2 if it can shift its codes. */
-    /* Puts `count` words of int8 weights in the order that its loop wants, or NULL. */
-    void (*arrange)(Loop loop, Word *words, ptrdiff_t count);
+    /* Puts a layer's `count` words of int8 weights in the order that its loop wants, or NULL. */
+    void (*arrange)(Convolution *layer, ptrdiff_t count);
     /* `scratch` starts on a cache line, and holds `scratch_words` of anything. */
     ptrdiff_t (*scratch_words)(const Block *block, const Call *call);
     void (*run)(const Block *block, const Call *call, Word *scratch);

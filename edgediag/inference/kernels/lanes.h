@@ -7,7 +7,7 @@
  *   ALIGNMENTS   2 if codes_two_on moves codes, so that taps need only two alignments; else 4
  *   HAS_MASKS    whether part of a register is loaded and stored as quickly as all of it
  *   HAS_PAIRS    whether a dense tile is quicker as two registers of half as many steps
- * A path that defines the macro HAS_HALVES also has NARROW_CODES, as x86.h shows.
+ * A path that defines the macro HAS_HALVES also has add_narrow_terms, for NARROW_CODES.
  */
 #include <string.h>
 

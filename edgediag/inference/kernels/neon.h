@@ -47,28 +47,28 @@ INLINE Floats floats_at_most(Floats values, Floats limit) {
 }
 INLINE Ints ints_round(Floats values) { return vcvtnq_s32_f32(values); }
 
-/* The bits above CODE_SHIFT. Those of the highest code are the most that a half-word holds. */
-INLINE void top_bits(const Floats values[CODES_A_WORD], int16x8_t pairs[2]) {
+/* Each path has the way that is quicker on its cores. */
+INLINE uint8x16_t low_bytes(int16x8_t first, int16x8_t second);
+
+/* The bits of the highest code are the most that a half-word holds, so narrowing holds them to it.
+ */
+INLINE uint8x16_t unsigned_codes(const Floats values[CODES_A_WORD]) {
     int16x4_t firsts[2];
+    int16x8_t pairs[2];
     EACH(pair, 2) firsts[pair] = vqshrn_n_s32((Ints)values[2 * pair], CODE_SHIFT);
     EACH(pair, 2)
         pairs[pair] = vqshrn_high_n_s32(firsts[pair], (Ints)values[2 * pair + 1], CODE_SHIFT);
+    EACH(pair, 2) pairs[pair] = vmaxq_s16(pairs[pair], vdupq_n_s16(LOWEST_CODE_BITS));
+    return low_bytes(pairs[0], pairs[1]);
 }
 
 INLINE Ints codes_in_order(const Floats values[CODES_A_WORD]) {
-    int16x8_t pairs[2];
-    top_bits(values, pairs);
-    EACH(pair, 2)
-        pairs[pair] = vqsubq_s16(pairs[pair], vdupq_n_s16(LOWEST_CODE_BITS + CODE_OFFSET));
-    return (Ints)vqmovn_high_s16(vqmovn_s16(pairs[0]), pairs[1]);
+    return (Ints)(unsigned_codes(values) ^ CODE_OFFSET);
 }
 
 INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODES_A_WORD],
                         int count, ptrdiff_t width) {
-    int16x8_t pairs[2];
-    top_bits(values, pairs);
-    EACH(pair, 2) pairs[pair] = vmaxq_s16(pairs[pair], vdupq_n_s16(LOWEST_CODE_BITS));
-    const uint32x4_t words = (uint32x4_t)vuzp1q_u8((uint8x16_t)pairs[0], (uint8x16_t)pairs[1]);
+    const uint32x4_t words = (uint32x4_t)unsigned_codes(values);
     EACH(row, count) {
         HIDE(to);
         *(Unaligned *)to = words[row];

@@ -69,15 +69,13 @@ static ptrdiff_t count_terms(const Convolution *layer, const Path *path) {
 /* Makes `weight` the one at `position` among all that the terms of an output hold. */
 static void place(Convolution *to, int lanes, ptrdiff_t output, ptrdiff_t position, float weight) {
     const ptrdiff_t words = to->terms * words_a_term(to->loop), a_word = weights_a_word(to);
-    const int shared = 1 + (to->loop == NARROW_CODES), channels = lanes / shared;
-    const ptrdiff_t index = output / channels * words + position / a_word;
-    Word *word = &to->packed[index / shared * lanes + output % channels * shared + index % shared];
+    Word *word = &to->packed[(output / lanes * words + position / a_word) * lanes + output % lanes];
     if (to->is_int8)
         *word |= (Word)(uint8_t)(int8_t)weight << (8 * (position % a_word));
     else
         memcpy(word, &weight, sizeof weight);
     const int32_t term = (int32_t)(position / weights_a_term(to));
-    Span *span = &to->spans[output / channels];
+    Span *span = &to->spans[output / (to->loop == NARROW_CODES ? lanes / 2 : lanes)];
     if (!span->end || term < span->first) span->first = term;
     if (term >= span->end) span->end = term + 1;
 }
@@ -114,16 +112,13 @@ static ptrdiff_t taps_multiplied(const Convolution *layer, ptrdiff_t channels) {
 static bool suits_halves(const Convolution *layer, const Path *path) {
     return path->has_halves && layer->loop == DENSE_CODES && layer->taps > 1 &&
            !layer->takes_patches &&
-           10 * taps_multiplied(layer, path->lanes / 2) < 9 * taps_multiplied(layer, path->lanes);
+           20 * taps_multiplied(layer, path->lanes / 2) < 19 * taps_multiplied(layer, path->lanes);
 }
 
 /* Those four are two neighbouring bytes, and the same two in a later register of weights. */
 static bool is_light(const Convolution *layer, int lanes, ptrdiff_t words) {
     const bool slides = layer->loop == SLIDING_CODES;
-    const ptrdiff_t apart = CODES_A_WORD * lanes *
-                            (slides                        ? WORDS_A_TERM
-                             : layer->loop == NARROW_CODES ? 1
-                                                           : 2);
+    const ptrdiff_t apart = CODES_A_WORD * lanes * (slides ? WORDS_A_TERM : 2);
     const int8_t *weights = (const int8_t *)layer->packed;
     for (ptrdiff_t at = 0; at + apart < words * CODES_A_WORD; at += 2) {
         if (slides ? (at / apart + 1) % layer->terms == 0 : at / apart % 2) continue;
@@ -236,7 +231,7 @@ static void pack(const ConvolutionSpec *spec, bool is_depthwise, const Path *pat
     settle_sums(spec, path, to);
     if (to->loop == SLIDING_CODES) to->cancelled = cancel_by_term(to, path, failed);
     to->is_light = to->loop != DEPTHWISE_CODES && is_light(to, path->lanes, words);
-    if (path->arrange) path->arrange(to->loop, to->packed, words);
+    if (path->arrange) path->arrange(to, words);
 }
 
 static void follow_with(const Grid *grid, float *scale, float *shift, ptrdiff_t count) {

@@ -68,4 +68,4 @@ INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODE
 
 #include "run.h"
 
-const Path AVX2_PATH = {.name = "avx2", VECTOR_PATH};
+const Path AVX2_PATH = {.name = "avx2", .arrange = arrange, VECTOR_PATH};

@@ -64,4 +64,4 @@ INLINE void store_codes(uint8_t *to, ptrdiff_t spacing, const Floats values[CODE
 
 #include "run.h"
 
-const Path AVX512_PATH = {.name = "avx512-vnni", VECTOR_PATH};
+const Path AVX512_PATH = {.name = "avx512-vnni", .arrange = arrange, VECTOR_PATH};

@@ -3,6 +3,10 @@
 
 enum { ALIGNMENTS = 4 };
 
+INLINE uint8x16_t low_bytes(int16x8_t first, int16x8_t second) {
+    return vuzp1q_u8((uint8x16_t)first, (uint8x16_t)second);
+}
+
 INLINE Ints codes_by_lane(const Floats values[CODES_A_WORD]) {
     const uint8x16_t order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     return (Ints)vqtbl1q_u8((uint8x16_t)codes_in_order(values), order);

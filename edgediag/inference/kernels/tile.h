@@ -144,7 +144,7 @@ INLINE void add_terms(Shape shape, const Convolution *layer, ptrdiff_t channel, 
                  shape.is_pair, layer->terms * term_words, layer->is_light};
     Sums sums;
     start_sums(shape, layer, channel, terms, &sums);
-#ifdef HAS_HALVES
+#ifdef __x86_64__
     if (LIKES_LIGHT && loop == SLIDING_CODES && !shape.is_stub && term.is_light)
         for (; index + 2 < terms.end; index += 2, term.words += 2 * term_words)
             add_two_sliding_terms(sums.ints, input.words + index * COLUMN, term.words);
@@ -163,35 +163,6 @@ INLINE void add_terms(Shape shape, const Convolution *layer, ptrdiff_t channel, 
 }
 
 #ifdef HAS_HALVES
-/* Each half of the register goes through its own terms, so a short branch pads less beside a long.
- */
-INLINE void add_narrow_terms(const Convolution *layer, ptrdiff_t channel, TileInput input,
-                             Floats rows[TILE_ROWS]) {
-    Ints halves[2][HALF_TILE] = {0};
-    EACH(side, 2) {
-        const ptrdiff_t first = channel + side * LANES / 2;
-        if (side && first >= layer->outputs) break;
-        const Span terms = layer->spans[(size_t)first / (LANES / 2)];
-        ptrdiff_t index = terms.first;
-        Term term = {
-            .words = layer->packed + first * layer->terms * WORDS_A_TERM + index * 2 * LANES,
-            .is_light = layer->is_light};
-        Ints sums[TILE_ROWS] = {0};
-        do {
-            const Word *words = input.words + input.offsets[index];
-            HIDE(words);
-            add_narrow_codes(sums, words, term);
-            term.words += 2 * LANES;
-        } while (++index < terms.end);
-        EACH(two, HALF_TILE) halves[side][two] = add_neighbours(sums[2 * two], sums[2 * two + 1]);
-    }
-    const Unsigned initial = (Unsigned)ints_load(layer->initial + channel);
-    EACH(two, HALF_TILE) {
-        rows[2 * two] = (Floats)((Unsigned)lower_halves(halves[0][two], halves[1][two]) + initial);
-        rows[2 * two + 1] =
-            (Floats)((Unsigned)upper_halves(halves[0][two], halves[1][two]) + initial);
-    }
-}
 #define WITH_HALVES(...) __VA_ARGS__
 #else
 #define WITH_HALVES(...)
@@ -208,7 +179,7 @@ INLINE void make_tile(Shape shape, const Convolution *layer, ptrdiff_t channel, 
             return ADD_TERMS(DENSE_CODES);
 #ifdef HAS_HALVES
         case NARROW_CODES:
-            return add_narrow_terms(layer, channel, input, rows);
+            return add_narrow_terms(layer, channel, input.words, input.offsets, rows);
 #endif
         case DENSE_FLOATS:
             return ADD_TERMS(DENSE_FLOATS);

@@ -113,6 +113,51 @@ INLINE void add_narrow_codes(Ints sums[TILE_ROWS], const Word *input, Term term)
                     sums[row], ints_splat_two(input + row * WORDS_A_TERM + 2 * two), factors[two]);
 }
 
+/* Each half of the register goes through its own terms, so a short branch pads less beside a long.
+ */
+INLINE void add_narrow_terms(const Convolution *layer, ptrdiff_t channel, const Word *input,
+                             const int32_t *offsets, Floats rows[TILE_ROWS]) {
+    Ints halves[2][HALF_TILE] = {0};
+    EACH(side, 2) {
+        const ptrdiff_t first = channel + side * LANES / 2;
+        if (side && first >= layer->outputs) break;
+        const Span terms = layer->spans[(size_t)first / (LANES / 2)];
+        ptrdiff_t index = terms.first;
+        Term term = {.words = layer->packed +
+                              (channel * layer->terms + index * LANES) * WORDS_A_TERM +
+                              side * 2 * LANES,
+                     .is_light = layer->is_light};
+        Ints sums[TILE_ROWS] = {0};
+        do {
+            const Word *words = input + offsets[index];
+            HIDE(words);
+            add_narrow_codes(sums, words, term);
+            term.words += WORDS_A_TERM * LANES;
+        } while (++index < terms.end);
+        EACH(two, HALF_TILE) halves[side][two] = add_neighbours(sums[2 * two], sums[2 * two + 1]);
+    }
+    const Unsigned initial = (Unsigned)ints_load(layer->initial + channel);
+    EACH(two, HALF_TILE) {
+        rows[2 * two] = (Floats)((Unsigned)lower_halves(halves[0][two], halves[1][two]) + initial);
+        rows[2 * two + 1] =
+            (Floats)((Unsigned)upper_halves(halves[0][two], halves[1][two]) + initial);
+    }
+}
+
+/* Gives each half of a narrow term two registers, in which two neighbouring lanes share a channel.
+ */
+static void arrange(Convolution *layer, ptrdiff_t count) {
+    for (Word *term = layer->packed; layer->loop == NARROW_CODES && term < layer->packed + count;
+         term += WORDS_A_TERM * LANES) {
+        Word given[WORDS_A_TERM][LANES];
+        memcpy(given, term, sizeof given);
+        for (int word = 0; word < WORDS_A_TERM; word++)
+            for (int lane = 0; lane < LANES; lane++)
+                term[(lane / (LANES / 2) * 2 + word / 2) * LANES + lane % (LANES / 2) * 2 +
+                     word % 2] = given[word][lane];
+    }
+}
+
 INLINE void add_input(Floats sums[TILE_ROWS], const float *input, int row_words, Term term) {
     const int registers = 1 + term.is_pair, rows = TILE_ROWS / registers;
     Floats factors[2];
