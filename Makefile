@@ -6,12 +6,13 @@ EDGEDIAG_CI_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/edgediag-ci
 
 DEMO := .venv-demo
 DEV := .venv
+CONVERTER := .venv-onnx2tf
 KERNELS := edgediag/inference/kernels
 LIBRARY := $(KERNELS)/libedgediag_kernels.so
 SPI := edgediag/sources/spi
 SPI_READER := $(SPI)/edgediag-spi
 
-.PHONY: demo test system-test guide-test benchmark-test lint environment kernels wheels clean
+.PHONY: demo test system-test guide-test board-test benchmark-test lint environment kernels wheels clean
 
 demo: $(DEMO)/installed kernels
 	$(DEMO)/bin/edgediag demo
@@ -29,10 +30,15 @@ system-test: $(DEV)/installed
 guide-test: $(DEV)/installed
 	TORCH="$(TORCH)" $(DEV)/bin/pytest --verbose tests/system/reader.py
 
+# Trains, exports as C, and runs that on emulated microcontrollers.
+board-test: $(DEV)/installed kernels
+	$(DEV)/bin/pytest --verbose tests/system/microcontrollers.py
+
 # Runs each script in benchmarks/ at a tiny size. The fuzzers' engine has wheels for few platforms.
-benchmark-test: $(DEV)/installed kernels
-	$(DEV)/bin/pip install --quiet --disable-pip-version-check atheris
-	$(DEV)/bin/pytest --verbose --numprocesses=auto --maxprocesses=4 tests/system/benchmarks.py
+benchmark-test: $(DEV)/installed $(CONVERTER)/installed kernels
+	$(DEV)/bin/pip install --quiet --disable-pip-version-check atheris --editable ".[bench]"
+	PATH="$$PATH:$(abspath $(CONVERTER))/bin" \
+		$(DEV)/bin/pytest --verbose --numprocesses=auto --maxprocesses=4 tests/system/benchmarks.py
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check
@@ -50,7 +56,7 @@ wheels: $(DEV)/installed
 	.ci/wheels $(abspath $(DEV))/bin/python "$(EDGEDIAG_CI_CACHE)" dist
 
 clean:
-	rm -rf $(DEMO) $(DEV) $(LIBRARY) $(SPI_READER) build dist
+	rm -rf $(DEMO) $(DEV) $(CONVERTER) $(LIBRARY) $(SPI_READER) build dist
 
 $(LIBRARY): $(wildcard $(KERNELS)/*.c $(KERNELS)/*.h) $(KERNELS)/build.py
 	$(PYTHON) $(KERNELS)/build.py
@@ -62,6 +68,12 @@ $(SPI_READER): $(SPI)/reader.c $(SPI)/build.py $(wildcard firmware_bridge/src/*.
 $(DEMO)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEMO)
 	$(DEMO)/bin/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+# It makes LiteRT's model files, and pins old versions of much that we use.
+$(CONVERTER)/installed:
+	$(PYTHON) -m venv $(CONVERTER)
+	$(CONVERTER)/bin/pip install --quiet --disable-pip-version-check onnx2tf
 	touch $@
 
 $(DEV)/installed: pyproject.toml
