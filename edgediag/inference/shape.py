@@ -67,9 +67,8 @@ class ShapeMeter:
         self.bins = bins = int(_BANDWIDTH * window)
         self._coarse, self._fine = _Bands(bins, _MOST_BANDS), _Bands(bins, _MOST_FINE_BANDS)
         self.bands, self.fine_bands = self._coarse.count, self._fine.count
-        self._filled_bins = max(int(filled_share * bins), 2)
-        self._filled_bands = max(int(filled_share * self.bands), 1)
-        self.filled_bins, self.filled_bands = self._filled_bins, self._filled_bands
+        self.filled_bins = max(int(filled_share * bins), 2)
+        self.filled_bands = max(int(filled_share * self.bands), 1)
         # Tapered at the ends only, so that an impact counts wherever it falls.
         from_end = np.minimum(np.arange(window), np.arange(window)[::-1]) + 0.5
         self._taper = np.sin(np.pi / 2 * np.minimum(from_end / (_TAPERED_SHARE * window), 1)) ** 2
@@ -89,7 +88,7 @@ class ShapeMeter:
         power = self._power(windows)
         shares, fine_shares = self._coarse.shares(power), self._fine.shares(power)
         total = power.sum(-1)
-        filled, middle = power[..., 1 : 1 + self._filled_bins], self._filled_bins // 2
+        filled, middle = power[..., 1 : 1 + self.filled_bins], self.filled_bins // 2
         filled.partition(middle)
         floors = (filled[..., middle] / total).min(1) * power.shape[-1]
         return Shapes(shares, fine_shares, [_DB * math.log(e + _TINY) for e in floors.tolist()])
@@ -128,9 +127,9 @@ class ShapeMeter:
         """Whether a channel has only a level floor under its lines, as a noisy tone has."""
         power = self._power(samples)[:, 1 : self._coarse.end]
         floors = np.median(power.reshape(len(power), self.bands, -1), axis=2)
-        floors /= np.median(floors[:, : self._filled_bands], axis=1, keepdims=True)
+        floors /= np.median(floors[:, : self.filled_bands], axis=1, keepdims=True)
         uneven = (floors > _LEVEL_RATIO).sum(1)
-        uneven += (floors[:, : self._filled_bands] < 1 / _LEVEL_RATIO).sum(1)
+        uneven += (floors[:, : self.filled_bands] < 1 / _LEVEL_RATIO).sum(1)
         return bool(uneven.min() <= _LEAKED_BANDS)
 
     def _power(self, samples: Float32Array) -> Float64Array:
@@ -148,7 +147,7 @@ class ShapeMeter:
         while shares[edge - 1] < empty:
             edge -= 1
         count = int(_BELOW_ROLL_OFF * edge)
-        if edge < self._filled_bands or count < 2:
+        if edge < self.filled_bands or count < 2:
             return False
         mean = sum(shares[:count]) / count
         unevenness = math.dist(shares[:count], [mean] * count) ** 2

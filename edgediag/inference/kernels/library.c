@@ -1,6 +1,7 @@
 /* What the shared library exports: its paths, and our operators for onnxruntime. */
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "node_kind.h"
@@ -74,13 +75,14 @@ static const AbiOperator CALLBACKS = {
 static const NodeKind *const KINDS[] = {&BLOCK_NODE, &CODES_NODE, &HEAD_NODE};
 enum { KIND_COUNT = sizeof KINDS / sizeof *KINDS };
 
-static Status create_domain(const AbiApi *api, const Path *path, Operator *operators,
-                            Domain **created) {
+static Status create_domain(const AbiApi *api, const Path *path, int copies, Domain **created) {
+    Operator *operators = calloc(KIND_COUNT * copies, sizeof *operators);
+    if (!operators) return refuse(api, OUT_OF_MEMORY);
     Domain *domain;
     TRY(api->CreateCustomOpDomain("edgediag", &domain));
     for (size_t index = 0; index < KIND_COUNT; index++) {
         const NodeKind *kind = KINDS[index];
-        for (int copy = 0; copy < kind->copies; copy++) {
+        for (int copy = 0; copy < kind->copies && copy < copies; copy++) {
             Operator *added = operators++;
             *added = (Operator){.callbacks = CALLBACKS, .kind = kind, .path = path};
             snprintf(added->name, sizeof added->name, "%s%d", kind->name, copy);
@@ -94,14 +96,14 @@ static Status create_domain(const AbiApi *api, const Path *path, Operator *opera
 }
 
 /* Made on first use and kept: a domain must outlive every session that has it. */
-static Status domain_of(const AbiApi *api, size_t index, const Path *path, Domain **domain) {
+static Status domain_of(const AbiApi *api, size_t index, const Path *path, int copies,
+                        Domain **domain) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static Operator operators[MOST_PATHS][KIND_COUNT * MOST_COPIES];
-    static Domain *domains[MOST_PATHS];
+    static Domain *domains[MOST_PATHS][MOST_COPIES];
+    Domain **kept = &domains[index][copies - 1];
     pthread_mutex_lock(&lock);
-    const Status status =
-        domains[index] ? NULL : create_domain(api, path, operators[index], &domains[index]);
-    *domain = domains[index];
+    const Status status = *kept ? NULL : create_domain(api, path, copies, kept);
+    *domain = *kept;
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -112,19 +114,30 @@ EXPORTED const char *edgediag_path_name(size_t index) {
     return index < usable_paths(paths) ? paths[index]->name : NULL;
 }
 
-/* Uses the path that the session's "edgediag.path" entry names, or without one the best. */
+enum { ENTRY_SIZE = 32 };
+
+/* Leaves `text` as it is if the session has no such entry. */
+static void read_entry(const AbiApi *api, SessionOptions *options, const char *key, char *text) {
+    size_t size = ENTRY_SIZE;
+    const Status unset = api->GetSessionConfigEntry(options, key, text, &size);
+    if (unset) api->ReleaseStatus(unset);
+}
+
+/* Uses the path that the session's "edgediag.path" entry names, or without one the best. Each
+ * operator costs a session some 60 kB, so "edgediag.copies" may say how many of a kind it needs. */
 EXPORTED Status RegisterCustomOps(SessionOptions *options, const AbiApiBase *base) {
     const AbiApi *api = base->GetApi(ABI_VERSION);
     if (!api) return NULL; /* Too old an onnxruntime runs the functions' bodies instead. */
-    char wanted[32] = "";
-    size_t size = sizeof wanted;
-    const Status unset = api->GetSessionConfigEntry(options, "edgediag.path", wanted, &size);
-    if (unset) api->ReleaseStatus(unset);
+    char wanted[ENTRY_SIZE] = "", needed[ENTRY_SIZE] = "";
+    read_entry(api, options, "edgediag.path", wanted);
+    read_entry(api, options, "edgediag.copies", needed);
+    const long asked = strtol(needed, NULL, 10);
+    const int copies = asked > 0 && asked < MOST_COPIES ? (int)asked : MOST_COPIES;
     const Path *paths[MOST_PATHS];
     for (size_t index = 0, count = usable_paths(paths); index < count; index++) {
         if (*wanted && strcmp(wanted, paths[index]->name)) continue;
         Domain *domain;
-        const Status status = domain_of(api, index, paths[index], &domain);
+        const Status status = domain_of(api, index, paths[index], copies, &domain);
         return status ? status : api->AddCustomOpDomain(options, domain);
     }
     return api->CreateStatus(ABI_INVALID_ARGUMENT, "this processor cannot run that edgediag.path");
