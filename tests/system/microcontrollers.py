@@ -126,4 +126,5 @@ def test_any_chain_of_blocks_gives_its_graphs_answer_on_every_path(
         assert_same_bits(records, expected)
         flash_bytes, static_bytes = board.sizes()
         assert static_bytes + records["stack_bytes"].max() <= library.ram_bytes
-        assert flash_bytes == pytest.approx(library.flash_bytes, abs=2500)
+        # The estimate errs high for a network that uses few of the kernels.
+        assert -4000 < flash_bytes - library.flash_bytes < 2500
