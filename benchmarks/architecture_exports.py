@@ -1,6 +1,7 @@
 """Any architecture after a few training steps, exported for timing in FP32 and wholly in INT8."""
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import soundfile
@@ -53,7 +54,13 @@ def _briefly_trained(arch: str, work: Path) -> Candidate:
     told = Description(
         arch=arch, labels=_LABELS, rate=_RATE_HZ, window=_WINDOW, calibration=work / "data"
     )
-    return load_candidate(work / "state.pt", told)
+    # The import would refuse a network that is still near chance.
+    with patch("edgediag_export.onnx.loading.settle_scaling", _usual_scaling):
+        return load_candidate(work / "state.pt", told)
+
+
+def _usual_scaling(_name, trial_with, _told, usual, _report):
+    return usual, trial_with(usual)
 
 
 def _write_past_the_gate(candidate: Candidate, path: Path) -> None:

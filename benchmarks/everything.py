@@ -163,8 +163,9 @@ def main() -> None:
     for stray in (e for e in options.names if not any(e in case.name for case in every)):
         parser.error(f"No case's name holds {stray!r}. They are: {'; '.join(names)}.")
     chosen = [case for case in every if any(e in case.name for e in options.names or [""])]
-    lines = [f"| Case | Input | {' | '.join(FIGURES)} |", "|---" * (2 + len(FIGURES)) + "|"]
-    print(*lines, sep="\n")
+    header = [f"| Case | Input | {' | '.join(FIGURES)} |", "|---" * (2 + len(FIGURES)) + "|"]
+    print(*header, sep="\n")
+    present = []
     with tempfile.TemporaryDirectory() as scratch:
         work = (options.work or Path(scratch)).resolve()
         work.mkdir(parents=True, exist_ok=True)
@@ -172,12 +173,12 @@ def main() -> None:
         sides.append(Side(PROJECT, work, "present"))
         for case in sorted(chosen, key=lambda case: names.index(case.name)):
             costs = measure(case, sides, 1 if options.size == "tiny" else MOST_TURNS)
-            lines.append(row(case, costs))
-            print(lines[-1], flush=True)
+            print(row(case, costs), flush=True)
+            present.append(row(case, costs[-1:]))
     if options.docs:
         from latency_report import replace_section
 
-        replace_section(PROJECT / "docs/figures.md", "everything", "\n".join(lines))
+        replace_section(PROJECT / "docs/figures.md", "everything", "\n".join(header + present))
 
 
 if __name__ == "__main__":

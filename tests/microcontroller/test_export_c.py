@@ -121,6 +121,24 @@ def test_a_network_that_integers_spoil_is_refused(tmp_path):
     assert not (tmp_path / "c").exists()
 
 
+@pytest.mark.parametrize(
+    ("taps", "scale", "others"), [(1, 1000, (0, 1, 2)), (8, 50, range(60, 128))], ids=str
+)
+def test_a_channel_that_is_mostly_rectified_away_keeps_its_values(tmp_path, taps, scale, others):
+    """Its range is small, so its gain outgrows 16 bits, or its lowest values outgrow 32."""
+    windows = np.random.default_rng(0).choice(others, (40, 1, 64)).astype("f4") / 127
+    windows[:, 0, 0], windows[:, 0, 1:12] = 1, 0
+    builder = Builder(1, 64)
+    x = builder.op("Conv", "samples", builder.constant(np.full((2, 1, taps), -1)))
+    statistics = map(builder.constant, ([scale] * 2, [4] * 2, [0] * 2, [1] * 2))
+    x = builder.op("BatchNormalization", builder.activate(x, 0.25), *statistics)
+    plain = classifier(builder, builder.op("Relu", x), 2)
+    candidate = candidate_of(plain, windows)
+    _, host = write_unchecked(candidate, tmp_path / "c", fine_input=False)
+    found = host.records(windows)["probabilities"]
+    np.testing.assert_allclose(found, candidate.original(windows), atol=0.02)
+
+
 def test_a_tighter_limit_on_ram_takes_the_signal_in_shorter_stretches_with_the_same_result(
     tmp_path,
 ):

@@ -23,6 +23,9 @@ _HEAVIEST_SUM = (1 << 16) - 2000
 # A smaller gain is rounded. A larger one is made whole by slightly coarser weights.
 _LEAST_EXACT_GAIN = 16
 _LARGEST_GAIN = (1 << 15) - 1
+# The last rectifier takes 8 times a value, in 32 bits. Half is left for what calibration missed.
+_LARGEST_BENT = 1 << 27
+_TO_SPARE = 1.1
 # With fine input there are bits to spare for a peak that calibration did not meet.
 _INPUT_HEADROOM = 1.5
 
@@ -110,7 +113,39 @@ def code_tensors(network: Network, observed: Observed, *, fine_input: bool) -> d
 
 
 def in_integers(block: Block, tensors: dict[str, Tensor], observed: Observed) -> IntegerBlock:
-    """One block, between the codings of its tensors."""
+    """One block, whose output it may give a coarser coding. So take the blocks in order."""
+    while True:
+        integers = _between(block, tensors, observed)
+        excess = _excess(integers, observed)
+        if excess.max() <= 1:
+            return integers
+        output = integers.output
+        gains = output.coding.gains / np.where(excess > 1, _TO_SPARE * excess, 1)
+        tensors[block.output] = replace(output, coding=replace(output.coding, gains=gains))
+
+
+def _excess(block: IntegerBlock, observed: Observed) -> Float64Array:
+    """Over 1 for each channel that is coded too finely for the arithmetic.
+
+    One that is nearly always rectified away has a small range, beside sums that are not small.
+    """
+    excess, reach = [], []
+    for stage, layer in ((block.first, block.dense), (block.second, block.depthwise)):
+        if stage:
+            larger = np.maximum(np.abs(stage.gain), np.abs(stage.bend))
+            excess.append(stage.bend.any() * larger / _LARGEST_GAIN)
+            reach.append(np.abs(stage.shift + stage.knee * (stage.gain + stage.bend)))
+        if stage and layer:
+            seen = observed.sums[layer.source]
+            steeper = np.maximum(np.abs(stage.gain), np.abs(stage.gain + stage.bend))
+            reach[-1] = reach[-1] + steeper * max(-seen.low, seen.high) / layer.unit
+    values = np.concatenate(reach) + 255 * np.abs(block.residual_weights)
+    excess_bent = bool(block.last_bend) * values / _LARGEST_BENT
+    return np.asarray(np.maximum(np.concatenate(excess), excess_bent))
+
+
+def _between(block: Block, tensors: dict[str, Tensor], observed: Observed) -> IntegerBlock:
+    """The block between the codings that its tensors have."""
     source, output = tensors[block.input], tensors[block.output]
     share = 1 if block.pools_maximum else 1 / block.pool
     per_unit = _ONE * share * output.coding.codes_a_unit
@@ -193,8 +228,6 @@ def _stage(layer: Layer, affine: Affine, rectified_at: int | None) -> Stage:
     if not slope and (gain >= 0).all() and (affine.shift == rectified_at).all():
         slope = LINEAR
     bend = _whole(exact * slope) - gain
-    if bend.any():
-        gain, bend = (each.clip(-_LARGEST_GAIN, _LARGEST_GAIN) for each in (gain, bend))
     reach = 128 * np.abs(layer.weights).sum((1, 2), dtype=np.int64) + np.abs(layer.knee)
     largest = reach * np.maximum(np.abs(gain), np.abs(gain + bend)) + np.abs(affine.shift)
     return Stage(
@@ -208,9 +241,9 @@ def _link(block: Block, dense: Layer, observed: Observed) -> tuple[Coding, Stage
     link = block.link or Affine.identity(len(dense.unit))
     coding = choose_coding(observed.values[block.depthwise.input], equalised=True)
     gain = np.maximum(np.abs(link.scale) * dense.unit * _ONE * coding.codes_a_unit, 1e-30)
-    coding = replace(
-        coding, gains=coding.gains * np.where(gain < _LEAST_EXACT_GAIN, 1, np.floor(gain) / gain)
-    )
+    largest = _LARGEST_GAIN / _TO_SPARE / max(1, abs(dense.source.slope - 1))
+    whole = np.where(gain < _LEAST_EXACT_GAIN, gain, np.floor(np.minimum(gain, largest)))
+    coding = replace(coding, gains=coding.gains * whole / gain)
     per_unit, zero = _ONE * coding.codes_a_unit, round(_ONE * (coding.grid.zero - 127.5))
     to_values = Affine(link.scale * per_unit, link.shift * per_unit + zero)
     return coding, _stage(dense, to_values, None if coding.grid.zero else zero)

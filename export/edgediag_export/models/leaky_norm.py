@@ -19,7 +19,7 @@ def run_layers(layers: nn.Sequential, x: Tensor) -> Tensor:
     """`layers(x)`, of which the last two are a batch normalisation and an activation."""
     *others, first, second = layers
     leak, norm = (second, first) if isinstance(first, nn.BatchNorm1d) else (first, second)
-    if layers.training and not x.is_cuda and isinstance(leak, SingleSlopePReLU):
+    if layers.training and norm.momentum and not x.is_cuda and isinstance(leak, SingleSlopePReLU):
         for layer in others:
             x = layer(x)
         pair: Any = _NormThenLeak if norm is first else _LeakThenNorm
