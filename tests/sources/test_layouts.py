@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import sys
 import tracemalloc
 from datetime import datetime, timedelta
 
@@ -322,8 +321,7 @@ def test_valid_utf_8_is_read_as_utf_8(label):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
-def test_plain_text_is_decoded_without_the_memory_of_a_guesser(encoding, monkeypatch):
-    monkeypatch.setitem(sys.modules, "chardet", None)
+def test_the_usual_encodings_are_told_apart(encoding):
     content = (text := "Zeit;a (m/s²);Höhe\n" + "0,1;0,2;3\n" * 9).encode(encoding)
     assert content.decode(encoding_of(content)) == text
 
