@@ -84,13 +84,8 @@ Answer = tuple[Verdict, dict[str, float] | None]
 """A window's, with its class probabilities if the data was usable."""
 
 
-def judge(window: Window, classifier: Classifier) -> Answer:
-    """The answer on one window."""
-    return judge_each([window], classifier)[0]
-
-
 def judge_each(windows: Sequence[Window], classifier: Classifier) -> list[Answer]:
-    """The answers on several, which takes less time than judging each."""
+    """The answer on each window. Several at once take less time than one by one."""
     faults, card = [find_fault(each.source_samples) for each in windows], classifier.card
     answers: list[Answer] = [
         (unknown(fault, REMEDIES[fault]) if fault else _OUT_OF_RANGE, None) for fault in faults
