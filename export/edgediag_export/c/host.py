@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from edgediag.arrays import Float32Array
 from edgediag.errors import EdgediagError
-from edgediag.spreading.capacity import cores
+from edgediag.spreading.threads import in_shares
 
 _DRIVER = Path(__file__).with_name("driver.c")
 Records = NDArray[np.void]
@@ -42,9 +41,7 @@ class HostBuild:
         def run(some: Float32Array) -> bytes:
             return _run([self._path, *arguments], some.astype(np.float32).tobytes())
 
-        with ThreadPoolExecutor(count := cores()) as pool:
-            written = b"".join(pool.map(run, np.array_split(windows, count)))
-        return np.frombuffer(written, record_type(self._classes))
+        return np.frombuffer(b"".join(in_shares(run, windows)), record_type(self._classes))
 
     def probabilities(self, windows: Float32Array) -> Float32Array:
         """The network's, with no check on the windows."""

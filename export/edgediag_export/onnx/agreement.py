@@ -1,7 +1,6 @@
 """The gate: an exported model must answer as its original does, on clean and on noisy windows."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from edgediag.arrays import Float32Array
 from edgediag.errors import ModelError
 from edgediag.inference.session import open_session
-from edgediag.spreading.capacity import cores
+from edgediag.spreading.threads import in_shares
 from edgediag_export.datasets.noise import add_noise
 from edgediag_export.onnx.candidate import Candidate, Predictor
 
@@ -89,11 +88,7 @@ def runner(model: onnx.ModelProto, kernel_path: str | None = None) -> Predictor:
     def answer(windows: Float32Array) -> list[Float32Array]:
         return [session.run(None, {name: window[None]})[0][0] for window in windows]
 
-    def predict(windows: Float32Array) -> Float32Array:
-        with ThreadPoolExecutor(count := cores()) as pool:
-            return np.array([*chain(*pool.map(answer, np.array_split(windows, count)))])
-
-    return predict
+    return lambda windows: np.array([*chain(*in_shares(answer, windows))])
 
 
 def probability_shift(first: Float32Array, second: Float32Array) -> float:
